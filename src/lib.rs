@@ -1,0 +1,1 @@
+//! lakeledger: cell-level history, commit metadata and variable labels for DuckLake.
