@@ -1,0 +1,46 @@
+"""Turn Cargo's library into a DuckDB extension by appending the footer that LOAD checks."""
+
+import os
+import platform
+import sys
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+C_API_VERSION = "v1.2.0"
+# The footer is a WebAssembly custom section on every platform: id, size, name, payload size.
+SECTION_HEADER = b"\x00\x93\x04\x10duckdb_signature\x80\x04"
+FIELD_BYTES = 32
+EMPTY_SIGNATURE = bytes(256)
+SYSTEMS = {
+    "Linux": ("linux", "liblakeledger.so"),
+    "Darwin": ("osx", "liblakeledger.dylib"),
+    "Windows": ("windows", "lakeledger.dll"),
+}
+MACHINES = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
+
+
+def footer(duckdb_platform: str, version: str) -> bytes:
+    fields = ["4", duckdb_platform, C_API_VERSION, version, "C_STRUCT", "", "", ""]
+    packed = b"".join(field.encode().ljust(FIELD_BYTES, b"\0") for field in reversed(fields))
+    return SECTION_HEADER + packed + EMPTY_SIGNATURE
+
+
+def main(extension: Path) -> None:
+    try:
+        system, library = SYSTEMS[platform.system()]
+        machine = MACHINES[platform.machine().lower()]
+    except KeyError as unknown:
+        sys.exit(f"No DuckDB platform is known for {unknown}.")
+    version = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["version"]
+    target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
+    code = (target / "release" / library).read_bytes()
+    extension.parent.mkdir(parents=True, exist_ok=True)
+    # Writing in place would crash a process that has the old file loaded.
+    partial = extension.with_suffix(".partial")
+    partial.write_bytes(code + footer(f"{system}_{machine}", f"v{version}"))
+    partial.replace(extension)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
