@@ -1,0 +1,104 @@
+//! The connection that called the function: its settings and its state.
+
+use libduckdb_sys as ffi;
+
+use super::argument::HostValue;
+use super::handle::{Owned, c_text};
+use super::layout::Database;
+use super::{Connection, FromValue, Result, Value};
+
+/// A setting that `LOAD` registers.
+pub struct Setting {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// The default of a BOOLEAN setting. None makes it VARCHAR, NULL by default.
+    pub switch: Option<bool>,
+}
+
+/// A borrowed view of a connection's `ClientContext`.
+pub(super) struct Context(Owned<ffi::_duckdb_client_context>);
+
+// SAFETY: other threads only read settings and flags, while the caller's statement holds its lock.
+unsafe impl Sync for Context {}
+
+impl Context {
+    /// # Safety
+    /// `raw` is a new context handle, and is not used after its connection has closed.
+    pub unsafe fn own(raw: ffi::duckdb_client_context) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { Owned::new(raw, ffi::duckdb_destroy_client_context) })
+    }
+
+    pub fn raw(&self) -> ffi::duckdb_client_context {
+        self.0.raw()
+    }
+
+    fn setting(&self, name: &str) -> Result<Option<HostValue>> {
+        let name = c_text(name)?;
+        // SAFETY: a live context gives null or a new value.
+        Ok(unsafe {
+            HostValue::own(ffi::duckdb_client_context_get_config_option(
+                self.raw(),
+                name.as_ptr(),
+                std::ptr::null_mut(),
+            ))
+        })
+    }
+}
+
+/// Lives in the caller's bound statement, which its connection outlives.
+pub struct Caller {
+    pub(super) context: Context,
+    pub(super) database: Database,
+}
+
+impl Caller {
+    /// An unset or unknown setting reads as NULL.
+    pub fn setting<T: FromValue>(&self, name: &str) -> Result<T> {
+        let value = self.context.setting(name)?.map_or(Ok(Value::Null), |value| value.read());
+        value.and_then(|value| T::from_value(&value)).map_err(|error| error.during(format!("the setting {name}")))
+    }
+
+    /// Whether the caller is between `BEGIN` and `COMMIT`.
+    pub fn in_transaction(&self) -> bool {
+        self.database.in_transaction(&self.context)
+    }
+
+    pub fn interrupted(&self) -> bool {
+        self.database.interrupted(&self.context)
+    }
+
+    /// Whether the caller has a temp table, a temp view or a registered DataFrame of this name.
+    pub fn has_temp_object(&self, name: &str) -> bool {
+        let Ok(name) = c_text(name) else { return false };
+        let context = self.context.raw();
+        // SAFETY: both handles are null or new. A lookup in the in-memory temp catalog cannot throw, as one in a
+        // remote catalog could. Tables and views share one lookup.
+        unsafe {
+            let temp = ffi::duckdb_client_context_get_catalog(context, c"temp".as_ptr());
+            let temp = Owned::new(temp, ffi::duckdb_destroy_catalog);
+            let table = ffi::duckdb_catalog_entry_type_DUCKDB_CATALOG_ENTRY_TYPE_TABLE;
+            let entry = ffi::duckdb_catalog_get_entry(temp.raw(), context, table, c"main".as_ptr(), name.as_ptr());
+            Owned::new(entry, ffi::duckdb_destroy_catalog_entry).present().is_some()
+        }
+    }
+
+    /// Makes `connection` read names and times as the caller does.
+    pub(super) fn carry_over(&self, connection: &Connection) -> Result<()> {
+        let ours = connection.context();
+        for name in ["search_path", "TimeZone", "Calendar"] {
+            let Some(theirs) = self.context.setting(name)?.map(|value| value.to_sql()) else { continue };
+            if ours.setting(name)?.is_some_and(|value| value.to_sql() == theirs) {
+                continue;
+            }
+            connection.execute(&format!("SET SESSION {name} = {theirs}")).map_err(|error| {
+                let way_out = match error.message().contains("locked") {
+                    true => format!("add '{name}' to allowed_configs before lock_configuration, or set it globally"),
+                    false => "lakeledger works on its own connection, which sees only what is committed".to_owned(),
+                };
+                error.during(format!("could not take on your {name} {theirs} ({way_out})"))
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,202 @@
+//! A connection of our own to the caller's database.
+
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use libduckdb_sys as ffi;
+
+use super::caller::Context;
+use super::chunk::Chunk;
+use super::handle::{Owned, borrowed_text, c_text};
+use super::types::LogicalType;
+use super::{Error, FromValue, Result, Row};
+
+/// Closing it rolls back its transaction and drops its temp tables. Every method runs exactly one statement.
+pub struct Connection {
+    handle: Owned<ffi::_duckdb_connection>,
+    cancelled: AtomicBool,
+}
+
+// SAFETY: DuckDB locks a connection for each statement, and `duckdb_interrupt` is made for other threads.
+unsafe impl Sync for Connection {}
+
+impl Connection {
+    /// # Safety
+    /// `database` leads to a live instance.
+    pub(super) unsafe fn open(database: ffi::duckdb_database) -> Result<Self> {
+        let mut raw = null_mut();
+        // SAFETY: the caller's promise. On success the handle is ours.
+        unsafe {
+            if ffi::duckdb_connect(database, &mut raw) != ffi::DuckDBSuccess {
+                bail!("could not open a connection to the database");
+            }
+            Ok(Self { handle: Owned::new(raw, ffi::duckdb_disconnect), cancelled: AtomicBool::new(false) })
+        }
+    }
+
+    pub(super) fn raw(&self) -> ffi::duckdb_connection {
+        self.handle.raw()
+    }
+
+    /// Must not outlive the connection.
+    pub(super) fn context(&self) -> Context {
+        let mut raw = null_mut();
+        // SAFETY: a live connection gives a new handle.
+        unsafe {
+            ffi::duckdb_connection_get_client_context(self.raw(), &mut raw);
+            Context::own(raw)
+        }
+    }
+
+    pub(super) fn interrupt(&self) {
+        // SAFETY: a live connection.
+        unsafe { ffi::duckdb_interrupt(self.raw()) }
+    }
+
+    /// DuckDB forgets an interrupt when the next statement starts, so a cancelled connection refuses to start one.
+    pub(super) fn set_cancelled(&self, cancelled: bool) {
+        self.cancelled.store(cancelled, Ordering::Relaxed);
+    }
+
+    pub(super) fn check_cancelled(&self) -> Result<()> {
+        if self.cancelled.load(Ordering::Relaxed) {
+            bail!("Interrupted!");
+        }
+        Ok(())
+    }
+
+    /// Binds a statement without running it. More than one statement is an error.
+    pub fn prepare(&self, sql: &str) -> Result<Prepared> {
+        self.check_cancelled()?;
+        let (sql, mut raw) = (c_text(sql)?, null_mut());
+        // SAFETY: the handle is ours to free even when preparing failed, and the message is copied out of it.
+        unsafe {
+            let state = ffi::duckdb_prepare(self.raw(), sql.as_ptr(), &mut raw);
+            let prepared = Prepared(Owned::new(raw, ffi::duckdb_destroy_prepare));
+            if state != ffi::DuckDBSuccess {
+                return Err(Error::from_duckdb(&borrowed_text(ffi::duckdb_prepare_error(raw))));
+            }
+            Ok(prepared)
+        }
+    }
+
+    /// Runs a statement and returns the number of rows that it changed.
+    pub fn execute(&self, sql: &str) -> Result<i64> {
+        self.prepare(sql)?.execute()
+    }
+
+    /// All rows of a query. Columns are BOOLEAN, INTEGER, BIGINT, DOUBLE, VARCHAR, BLOB, times, or lists of those.
+    pub fn query(&self, sql: &str) -> Result<Vec<Row>> {
+        let mut stream = self.prepare(sql)?.run(ffi::duckdb_execute_prepared)?;
+        let mut rows = Vec::new();
+        while let Some(more) = stream.next_rows()? {
+            rows.extend(more);
+        }
+        Ok(rows)
+    }
+
+    /// The first value of a query that always has a row.
+    pub fn value<T: FromValue>(&self, sql: &str) -> Result<T> {
+        let rows = self.query(sql)?;
+        let Some(row) = rows.first() else { bail!("internal error: a query returned no row") };
+        row.get(0)
+    }
+
+    /// A query's rows, a chunk at a time. The next statement on this connection ends the stream with an error.
+    pub fn stream(&self, sql: &str) -> Result<Stream> {
+        self.prepare(sql)?.run(ffi::duckdb_execute_prepared_streaming)
+    }
+
+    /// Runs a query to its end on all threads, binding it once. A prepared file scan is bound again when it runs.
+    pub(super) fn materialize(&self, sql: &str) -> Result<Stream> {
+        self.check_cancelled()?;
+        let sql = c_text(sql)?;
+        // SAFETY: a live connection, and a zeroed result to fill.
+        Stream::filled_by(|result| unsafe { ffi::duckdb_query(self.raw(), sql.as_ptr(), result) })
+    }
+}
+
+pub struct Prepared(Owned<ffi::_duckdb_prepared_statement>);
+
+// SAFETY: running a statement takes its connection's lock, and the rest only reads.
+unsafe impl Sync for Prepared {}
+
+type Runner = unsafe fn(ffi::duckdb_prepared_statement, *mut ffi::duckdb_result) -> ffi::duckdb_state;
+
+impl Prepared {
+    /// Runs the statement and returns the number of rows that it changed.
+    pub fn execute(&self) -> Result<i64> {
+        let mut stream = self.run(ffi::duckdb_execute_prepared)?;
+        // SAFETY: a live result.
+        Ok(unsafe { ffi::duckdb_rows_changed(&mut stream.0) } as i64)
+    }
+
+    fn run(&self, runner: Runner) -> Result<Stream> {
+        // SAFETY: a live statement, and a zeroed result to fill.
+        Stream::filled_by(|result| unsafe { runner(self.0.raw(), result) })
+    }
+
+    pub(super) fn types(&self) -> Vec<LogicalType> {
+        let raw = self.0.raw();
+        // SAFETY: each index is below the count, and each type is a new handle.
+        unsafe {
+            (0..ffi::duckdb_prepared_statement_column_count(raw))
+                .map(|i| LogicalType::own(ffi::duckdb_prepared_statement_column_logical_type(raw, i)))
+                .collect()
+        }
+    }
+}
+
+/// A query's result.
+pub struct Stream(ffi::duckdb_result);
+
+// SAFETY: a result is not tied to the thread that made it.
+unsafe impl Send for Stream {}
+
+impl Stream {
+    fn filled_by(run: impl FnOnce(*mut ffi::duckdb_result) -> ffi::duckdb_state) -> Result<Self> {
+        // SAFETY: all zeroes is the empty result.
+        let mut stream = Self(unsafe { std::mem::zeroed() });
+        if run(&mut stream.0) != ffi::DuckDBSuccess {
+            return Err(stream.error().unwrap_or_else(|| Error::new("a statement failed with no message")));
+        }
+        Ok(stream)
+    }
+
+    fn error(&mut self) -> Option<Error> {
+        // SAFETY: the message is null or belongs to the result, and is copied.
+        let message = unsafe { borrowed_text(ffi::duckdb_result_error(&mut self.0)) };
+        (!message.is_empty()).then(|| Error::from_duckdb(&message))
+    }
+
+    pub(super) fn types(&mut self) -> Vec<LogicalType> {
+        // SAFETY: each index is below the count, and each type is a new handle.
+        unsafe {
+            (0..ffi::duckdb_column_count(&mut self.0))
+                .map(|i| LogicalType::own(ffi::duckdb_column_logical_type(&mut self.0, i)))
+                .collect()
+        }
+    }
+
+    /// An error in mid-stream looks like the end, so the end is checked for one.
+    pub(super) fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        // SAFETY: a live result gives null or a new chunk.
+        let chunk = unsafe { Owned::new(ffi::duckdb_fetch_chunk(self.0), ffi::duckdb_destroy_data_chunk) };
+        match chunk.present() {
+            Some(chunk) => Ok(Some(Chunk(chunk))),
+            None => self.error().map_or(Ok(None), Err),
+        }
+    }
+
+    /// The next rows, or None at the end.
+    pub fn next_rows(&mut self) -> Result<Option<Vec<Row>>> {
+        self.next_chunk()?.map(|chunk| chunk.rows()).transpose()
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the result is ours, and an empty one may be destroyed too.
+        unsafe { ffi::duckdb_destroy_result(&mut self.0) }
+    }
+}

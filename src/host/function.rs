@@ -1,0 +1,124 @@
+//! How a SQL function is declared, and what it answers with.
+
+use super::{Call, Result, Value};
+
+/// One declaration serves registration, `lakeledger_functions()` and the reference page.
+pub struct Function {
+    pub name: &'static str,
+    pub positional: &'static [Parameter],
+    /// In groups, so that functions can share them.
+    pub named: &'static [&'static [Parameter]],
+    pub description: &'static str,
+    pub example: &'static str,
+    /// Runs at bind to describe the result, and again at each execution. It must write nothing.
+    pub plan: fn(&Call) -> Result<Plan>,
+}
+
+impl Function {
+    pub fn named(&self) -> impl Iterator<Item = &'static Parameter> + use<> {
+        self.named.iter().copied().flatten()
+    }
+
+    pub fn signature(&self) -> String {
+        let positional = self.positional.iter().map(|parameter| parameter.name.to_owned());
+        let named = self.named().map(|parameter| format!("{} := {}", parameter.name, parameter.default));
+        format!("{}({})", self.name, positional.chain(named).collect::<Vec<_>>().join(", "))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Parameter {
+    pub name: &'static str,
+    pub kind: Kind,
+    /// The default as the signature shows it.
+    pub default: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Text,
+    Bool,
+    /// Numbers, versions, lists, structs and maps: checked by the function, so DuckDB's casts round nothing.
+    Any,
+}
+
+impl Parameter {
+    pub const fn text(name: &'static str) -> Self {
+        Self { name, kind: Kind::Text, default: "NULL" }
+    }
+
+    pub const fn any(name: &'static str) -> Self {
+        Self { name, kind: Kind::Any, default: "NULL" }
+    }
+
+    pub const fn flag(name: &'static str, default: bool) -> Self {
+        Self { name, kind: Kind::Bool, default: if default { "true" } else { "false" } }
+    }
+
+    pub const fn defaulting_to(self, default: &'static str) -> Self {
+        Self { default, ..self }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ResultColumn {
+    pub name: String,
+    pub sql_type: String,
+}
+
+impl ResultColumn {
+    pub fn new(name: impl Into<String>, sql_type: impl Into<String>) -> Self {
+        Self { name: name.into(), sql_type: sql_type.into() }
+    }
+}
+
+/// Result columns from declarations such as `"snapshot_id BIGINT"`.
+pub fn columns(declarations: &[&'static str]) -> Vec<ResultColumn> {
+    let split = |declaration: &&'static str| declaration.split_once(' ').unwrap_or((declaration, "VARCHAR"));
+    declarations.iter().map(split).map(|(name, sql_type)| ResultColumn::new(name, sql_type)).collect()
+}
+
+type Run = Box<dyn FnOnce(&Call) -> Result<Rows>>;
+
+/// A result's columns, and the work that yields its rows. The work runs only at execution.
+pub struct Plan {
+    pub(super) columns: Vec<ResultColumn>,
+    pub(super) run: Run,
+}
+
+impl Plan {
+    pub fn new(columns: Vec<ResultColumn>, run: impl FnOnce(&Call) -> Result<Rows> + 'static) -> Self {
+        Self { columns, run: Box::new(run) }
+    }
+}
+
+/// A query on the call's connection whose leading columns are the result's, in their exact types.
+pub struct Query {
+    pub sql: String,
+    /// Positions to sort by, from 0. They may lie past the result's columns.
+    pub order_by: Vec<usize>,
+    /// Whether the whole result is small enough to hold in memory, which is faster than streaming it.
+    pub small: bool,
+}
+
+impl Query {
+    pub fn new(sql: String, order_by: Vec<usize>) -> Self {
+        Self { sql, order_by, small: false }
+    }
+}
+
+/// A result's rows. Both kinds are pulled only as the caller reads, so a `LIMIT` stops the work.
+pub enum Rows {
+    Queries(Box<dyn Iterator<Item = Result<Query>> + Send>),
+    Values(Box<dyn Iterator<Item = Result<Vec<Value>>> + Send>),
+}
+
+impl Rows {
+    pub fn query(query: Query) -> Self {
+        Self::Queries(Box::new(std::iter::once(Ok(query))))
+    }
+
+    pub fn values(rows: Vec<Vec<Value>>) -> Self {
+        Self::Values(Box::new(rows.into_iter().map(Ok)))
+    }
+}

@@ -1,0 +1,36 @@
+//! DuckDB's C API made safe. All `unsafe` lives here, and nothing outside knows the C API.
+//!
+//! A SQL function is a [`Function`]. Each call gets a [`Call`]: its arguments, a view of the caller, and a
+//! [`Connection`] of its own to the caller's database. It answers with a [`Plan`], whose [`Rows`] are relayed back.
+//!
+//! Every C handle has one Rust owner, which frees it on drop. A C++ exception cannot be caught here and aborts the
+//! host, so each call that could throw is preceded by the check that rules the exception out.
+#![allow(unsafe_code)]
+
+#[macro_use]
+mod error;
+#[macro_use]
+pub mod entry;
+
+mod argument;
+mod call;
+mod caller;
+mod chunk;
+mod connection;
+mod file;
+mod function;
+mod handle;
+mod layout;
+mod register;
+mod relay;
+mod types;
+mod value;
+mod watcher;
+
+pub use call::{Arguments, Call};
+pub use caller::{Caller, Setting};
+pub use connection::{Connection, Prepared, Stream};
+pub use error::{Error, Result};
+pub use file::File;
+pub use function::{Function, Kind, Parameter, Plan, Query, ResultColumn, Rows, columns};
+pub use value::{FromValue, Row, Value};

@@ -1,0 +1,122 @@
+//! Hands a function's rows to the caller, a chunk at a time and without copying a query's.
+
+use libduckdb_sys as ffi;
+
+use super::chunk::{Chunk, Vector};
+use super::types::LogicalType;
+use super::watcher::Watcher;
+use super::{Call, Function, Query, Result, ResultColumn, Rows, Stream, Value};
+
+/// What bind learned, kept for each execution.
+pub struct Bound {
+    pub function: &'static Function,
+    pub columns: Vec<ResultColumn>,
+    /// Fingerprints of the columns' types.
+    pub types: Vec<String>,
+    /// The call at bind. Its connection is used again only for a statement that was prepared there.
+    pub call: Call,
+}
+
+/// One execution. Fields drop in order: results first, then the watcher, then the connection.
+pub struct Relay {
+    /// The caller's vectors point into this until its next request.
+    lent: Option<Chunk>,
+    stream: Option<Stream>,
+    rows: Rows,
+    /// The result columns that the caller reads, in its order.
+    projection: Vec<usize>,
+    _watcher: Watcher,
+    call: Call,
+}
+
+impl Relay {
+    pub fn start(bound: &Bound, projection: Vec<usize>) -> Result<Self> {
+        let call = if bound.call.early.get().is_some() { bound.call.clone() } else { bound.call.reconnect()? };
+        let watcher = Watcher::start(&call)?;
+        call.caller.carry_over(&call.db)?;
+        let plan = (bound.function.plan)(&call)?;
+        if plan.columns != bound.columns {
+            bail!("its result columns have changed since this statement was prepared. Prepare it again");
+        }
+        let rows = (plan.run)(&call)?;
+        Ok(Self { lent: None, stream: None, rows, projection, _watcher: watcher, call })
+    }
+
+    /// Fills `output` and returns its row count, which is 0 only at the end.
+    ///
+    /// # Safety
+    /// `output` is the chunk that DuckDB passed to the scan, with one vector for each projected column.
+    pub unsafe fn fill(&mut self, bound: &Bound, output: ffi::duckdb_data_chunk) -> Result<usize> {
+        let queries = match &mut self.rows {
+            // SAFETY: the caller's promise.
+            Rows::Values(rows) => return unsafe { write_values(rows, &self.projection, output) },
+            Rows::Queries(queries) => queries,
+        };
+        loop {
+            if let Some(stream) = &mut self.stream {
+                match stream.next_chunk()? {
+                    Some(chunk) if chunk.len() == 0 => continue,
+                    Some(chunk) => {
+                        for column in 0..self.projection.len() as u64 {
+                            // SAFETY: both chunks have this column, and `open` found its types equal.
+                            unsafe {
+                                let from = ffi::duckdb_data_chunk_get_vector(chunk.0.raw(), column);
+                                let to = ffi::duckdb_data_chunk_get_vector(output, column);
+                                ffi::duckdb_vector_reference_vector(to, from);
+                            }
+                        }
+                        return Ok(self.lent.insert(chunk).len());
+                    }
+                    None => self.stream = None,
+                }
+            }
+            let Some(query) = queries.next().transpose()? else { return Ok(0) };
+            self.stream = Some(open(&self.call, bound, &self.projection, &query)?);
+        }
+    }
+}
+
+fn open(call: &Call, bound: &Bound, projection: &[usize], query: &Query) -> Result<Stream> {
+    let width = query.order_by.iter().map(|position| position + 1).fold(bound.columns.len(), usize::max);
+    let list = |items: Vec<String>| items.join(", ");
+    let mut sql = format!(
+        "SELECT {} FROM ({}) relayed({})",
+        list(projection.iter().map(|position| format!("r{position}")).collect()),
+        query.sql,
+        list((0..width).map(|position| format!("r{position}")).collect()),
+    );
+    if !query.order_by.is_empty() {
+        sql += " ORDER BY ";
+        sql += &list(query.order_by.iter().map(|position| format!("r{position} ASC NULLS FIRST")).collect());
+    }
+    let mut stream = if query.small { call.db.materialize(&sql)? } else { call.db.stream(&sql)? };
+    // Referencing a vector of another type throws.
+    let found = stream.types().iter().map(LogicalType::fingerprint).collect::<Vec<_>>();
+    if !found.iter().eq(projection.iter().map(|&position| &bound.types[position])) {
+        bail!("its result types have changed since this statement was prepared. Prepare it again");
+    }
+    Ok(stream)
+}
+
+/// # Safety
+/// As [`Relay::fill`].
+unsafe fn write_values(
+    rows: &mut dyn Iterator<Item = Result<Vec<Value>>>,
+    projection: &[usize],
+    output: ffi::duckdb_data_chunk,
+) -> Result<usize> {
+    // SAFETY: the output's vectors are flat, and hold `duckdb_vector_size` rows.
+    unsafe {
+        let vector = |column| Vector::new(ffi::duckdb_data_chunk_get_vector(output, column));
+        let vectors: Vec<Vector> = (0..projection.len() as u64).map(vector).collect();
+        let mut count = 0;
+        for row in rows.take(ffi::duckdb_vector_size() as usize) {
+            let row = row?;
+            for (vector, &position) in vectors.iter().zip(projection) {
+                vector.write(count, &row[position])?;
+            }
+            count += 1;
+        }
+        Ok(count)
+    }
+}

@@ -1,0 +1,197 @@
+//! A table's columns at any snapshot.
+
+use std::collections::HashMap;
+
+use super::ids::id_list;
+use super::{ColumnId, Lake, ObjectId, SnapshotId, Span};
+use crate::host::Result;
+use crate::sql::{ident, join, literal, nearest, same_name};
+
+/// Far deeper than any real type, and a bound on recursion when the catalog is damaged.
+const MAX_NESTING: usize = 100;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Column {
+    pub id: ColumnId,
+    pub name: String,
+    pub shape: Shape,
+    pub nullable: bool,
+    /// What rows from before the column was added read as.
+    pub initial_default: Option<String>,
+    /// What an `INSERT` fills in, as SQL.
+    pub default: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Shape {
+    /// With its SQL type.
+    Plain(String),
+    Struct(Vec<Column>),
+    List(Box<Column>),
+    Map(Box<[Column; 2]>),
+}
+
+impl Column {
+    pub fn sql_type(&self) -> String {
+        match &self.shape {
+            Shape::Plain(sql_type) => sql_type.clone(),
+            Shape::Struct(fields) => {
+                format!("STRUCT({})", join(fields.iter().map(|f| format!("{} {}", ident(&f.name), f.sql_type())), ", "))
+            }
+            Shape::List(element) => format!("{}[]", element.sql_type()),
+            Shape::Map(pair) => format!("MAP({}, {})", pair[0].sql_type(), pair[1].sql_type()),
+        }
+    }
+
+    pub fn children(&self) -> &[Column] {
+        match &self.shape {
+            Shape::Plain(_) => &[],
+            Shape::Struct(fields) => fields,
+            Shape::List(element) => std::slice::from_ref(element),
+            Shape::Map(pair) => &pair[..],
+        }
+    }
+
+    /// Whether this column, or anything nested in it, passes `test`.
+    pub fn any(&self, test: &impl Fn(&Column) -> bool) -> bool {
+        test(self) || self.children().iter().any(|child| child.any(test))
+    }
+
+    pub fn is(&self, sql_type: &str) -> bool {
+        matches!(&self.shape, Shape::Plain(own) if own == sql_type)
+    }
+
+    /// The initial default as a typed SQL value.
+    pub fn initial_value(&self) -> String {
+        format!("CAST({} AS {})", self.initial_default.as_deref().map_or("NULL".into(), literal), self.sql_type())
+    }
+}
+
+pub fn find_column<'a>(columns: &'a [Column], name: &str, table: &str) -> Result<&'a Column> {
+    let Some(column) = columns.iter().find(|column| same_name(&column.name, name)) else {
+        bail!("{table} has no column \"{name}\".{}", nearest(name, columns.iter().map(|column| &column.name)))
+    };
+    Ok(column)
+}
+
+/// One row of `ducklake_column`.
+#[derive(Debug, Clone)]
+struct Definition {
+    span: Span,
+    parent: Option<ColumnId>,
+    stored_type: String,
+    /// With a placeholder shape.
+    column: Column,
+}
+
+/// Every definition that a table's columns have had.
+#[derive(Debug, Clone, Default)]
+pub struct ColumnHistory(Vec<Definition>);
+
+impl ColumnHistory {
+    pub fn at(&self, at: SnapshotId) -> Result<Vec<Column>> {
+        let mut by_parent: HashMap<_, Vec<_>> = HashMap::new();
+        for definition in self.0.iter().filter(|definition| definition.span.contains(at)) {
+            by_parent.entry(definition.parent).or_default().push(definition);
+        }
+        build(&by_parent, None, 0)
+    }
+
+    /// The snapshots at which some column was added, changed or dropped, in order.
+    pub fn changes(&self) -> Vec<SnapshotId> {
+        let mut changes: Vec<_> = self.0.iter().flat_map(|definition| definition.span.bounds()).collect();
+        changes.sort();
+        changes.dedup();
+        changes
+    }
+
+    /// The snapshot that added a column.
+    pub fn added(&self, id: ColumnId) -> Option<SnapshotId> {
+        self.0.iter().filter(|definition| definition.column.id == id).map(|definition| definition.span.begin).min()
+    }
+}
+
+fn build(
+    by_parent: &HashMap<Option<ColumnId>, Vec<&Definition>>,
+    parent: Option<ColumnId>,
+    depth: usize,
+) -> Result<Vec<Column>> {
+    if depth > MAX_NESTING {
+        bail!("a column is nested more than {MAX_NESTING} deep");
+    }
+    let column = |definition: &&Definition| {
+        let children = build(by_parent, Some(definition.column.id), depth + 1)?;
+        let shape = match (definition.stored_type.as_str(), &children[..]) {
+            ("struct", [_, ..]) => Shape::Struct(children),
+            ("list", [element]) => Shape::List(Box::new(element.clone())),
+            ("map", [key, value]) => Shape::Map(Box::new([key.clone(), value.clone()])),
+            (plain, _) => Shape::Plain(sql_type(plain)?),
+        };
+        Ok(Column { shape, ..definition.column.clone() })
+    };
+    by_parent.get(&parent).into_iter().flatten().map(column).collect()
+}
+
+fn sql_type(stored: &str) -> Result<String> {
+    let digits = |inner: &&str| inner.bytes().all(|byte| byte.is_ascii_digit() || b", ".contains(&byte));
+    if let Some(inner) = stored.strip_prefix("decimal(").and_then(|rest| rest.strip_suffix(')')).filter(digits) {
+        return Ok(format!("DECIMAL({})", inner.replace(' ', "")));
+    }
+    Ok(match stored {
+        "int8" => "TINYINT".into(),
+        "int16" => "SMALLINT".into(),
+        "int32" => "INTEGER".into(),
+        "int64" => "BIGINT".into(),
+        "int128" => "HUGEINT".into(),
+        "uint8" => "UTINYINT".into(),
+        "uint16" => "USMALLINT".into(),
+        "uint32" => "UINTEGER".into(),
+        "uint64" => "UBIGINT".into(),
+        "uint128" => "UHUGEINT".into(),
+        "float32" => "FLOAT".into(),
+        "float64" => "DOUBLE".into(),
+        "timestamp_us" => "TIMESTAMP".into(),
+        "timestamptz" => "TIMESTAMP WITH TIME ZONE".into(),
+        "timetz" => "TIME WITH TIME ZONE".into(),
+        "boolean" | "date" | "time" | "time_ns" | "timestamp" | "timestamp_s" | "timestamp_ms" | "timestamp_ns"
+        | "interval" | "varchar" | "blob" | "uuid" | "json" | "variant" | "geometry" => stored.to_uppercase(),
+        _ => bail!("the catalog holds a column of type {stored}, which this version of lakeledger does not know"),
+    })
+}
+
+impl Lake {
+    pub fn columns(&self, table: ObjectId, at: SnapshotId) -> Result<Vec<Column>> {
+        self.column_histories(&[table])?.remove(&table).unwrap_or_default().at(at)
+    }
+
+    pub fn column_histories(&self, tables: &[ObjectId]) -> Result<HashMap<ObjectId, ColumnHistory>> {
+        let mut histories: HashMap<_, ColumnHistory> = tables.iter().map(|&id| (id, Default::default())).collect();
+        let sql = format!(
+            "SELECT begin_snapshot, end_snapshot, table_id, column_id, parent_column, column_name, column_type,
+                    nulls_allowed::BOOLEAN, initial_default, default_value, default_value_type, column_order
+             FROM {} WHERE table_id IN {} AND begin_snapshot <= {}",
+            self.meta("ducklake_column"),
+            id_list(tables),
+            self.head,
+        );
+        let mut rows = self.db.query(&sql)?;
+        rows.sort_by_cached_key(|row| row.get::<i64>(11).ok());
+        for row in rows {
+            let is_expression = row.get::<Option<String>>(10)?.is_some_and(|kind| kind == "expression");
+            // DuckLake stores "no default" as the text NULL.
+            let default = row.get::<Option<String>>(9)?.filter(|text| text != "NULL");
+            let column = Column {
+                id: row.get(3)?,
+                name: row.get(5)?,
+                shape: Shape::Struct(Vec::new()),
+                nullable: row.get::<Option<bool>>(7)?.unwrap_or(true),
+                initial_default: row.get(8)?,
+                default: default.map(|text| if is_expression { text } else { literal(&text) }),
+            };
+            let span = Span::read(&row, self.head)?;
+            let definition = Definition { span, parent: row.get(4)?, stored_type: row.get(6)?, column };
+            histories.entry(row.get(2)?).or_default().0.push(definition);
+        }
+        Ok(histories)
+    }
+}

@@ -1,0 +1,81 @@
+//! The catalog's ids, each its own type.
+
+use std::fmt;
+
+use crate::host::{FromValue, Result, Row, Value};
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub i64);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+
+        impl FromValue for $name {
+            fn from_value(value: &Value) -> Result<Self> {
+                i64::from_value(value).map(Self)
+            }
+        }
+
+        impl From<$name> for Value {
+            fn from(id: $name) -> Self {
+                Self::Int(id.0)
+            }
+        }
+    };
+}
+
+id!(SnapshotId);
+id!(
+    /// Of a table or a view, which share one sequence. A rename keeps it and a rebuild does not.
+    ObjectId
+);
+id!(
+    /// Unique within one table id.
+    ColumnId
+);
+
+impl SnapshotId {
+    /// Before the lake's first snapshot, when nothing exists.
+    pub const ORIGIN: Self = Self(-1);
+
+    pub fn previous(self) -> Self {
+        Self(self.0 - 1)
+    }
+
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+/// The snapshots in which a catalog row holds: from `begin` up to, and not including, `end`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Span {
+    pub begin: SnapshotId,
+    pub end: Option<SnapshotId>,
+}
+
+impl Span {
+    /// From a row's first two columns. An end past `head` has not happened yet.
+    pub(super) fn read(row: &Row, head: SnapshotId) -> Result<Self> {
+        Ok(Self { begin: row.get(0)?, end: row.get::<Option<SnapshotId>>(1)?.filter(|&end| end <= head) })
+    }
+
+    pub fn contains(&self, at: SnapshotId) -> bool {
+        self.begin <= at && self.end.is_none_or(|end| at < end)
+    }
+
+    pub fn bounds(&self) -> impl Iterator<Item = SnapshotId> + use<> {
+        std::iter::once(self.begin).chain(self.end)
+    }
+}
+
+/// The right side of an `IN`, which SQL does not allow to be empty.
+pub(super) fn id_list(ids: &[impl fmt::Display]) -> String {
+    format!("({})", if ids.is_empty() { "NULL".to_owned() } else { crate::sql::join(ids, ", ") })
+}

@@ -1,0 +1,24 @@
+//! All that is DuckLake: names, versions, catalog reads and scans. Each workaround for one of its faults sits here once.
+//!
+//! [`locate`] turns a user's name into a [`Lake`] and an [`Object`]. A `Lake` shows nothing past its head, which is
+//! the latest snapshot when it was opened, or the pin.
+
+mod attach;
+mod columns;
+mod comments;
+mod ids;
+mod names;
+mod objects;
+pub mod settings;
+mod snapshots;
+pub mod store;
+mod versions;
+
+pub use attach::{Backend, Lake};
+pub use columns::{Column, ColumnHistory, Shape, find_column};
+pub use comments::Comment;
+pub use ids::{ColumnId, ObjectId, SnapshotId, Span};
+pub use names::{DUCKLAKE_NAME, Location, default_lake, locate, locate_all, locate_parts};
+pub use objects::{Object, ObjectKind};
+pub use snapshots::{Snapshot, Touch};
+pub use versions::{RANGE, Range, Version};

@@ -1,0 +1,262 @@
+//! Finds the lake, and the table or view, that a user's name means.
+
+use super::attach::{Attachment, attachments};
+use super::{Lake, Object, ObjectKind, SnapshotId};
+use crate::host::{Call, Error, Parameter, Result};
+use crate::sql::{join, nearest, parse_name, parse_name_list, qualified, same_name};
+
+pub const DUCKLAKE_NAME: &[Parameter] = &[Parameter::text("ducklake_name")];
+
+/// Where a name points, whether or not anything is there.
+pub struct Location {
+    pub lake: Lake,
+    pub schema: String,
+    pub name: String,
+    /// The name as the user wrote it, in parts.
+    written: Vec<String>,
+}
+
+/// The lakes and the search path, as the caller has them.
+struct Scope {
+    lakes: Vec<Attachment>,
+    /// Pairs of database and schema. The current database comes first.
+    path: Vec<(String, String)>,
+    /// The lake that `ducklake_name` names.
+    named: Option<usize>,
+}
+
+impl Scope {
+    fn of(call: &Call) -> Result<Self> {
+        let lakes = attachments(&call.db)?;
+        if lakes.is_empty() {
+            bail!("no DuckLake is attached. Attach one first: ATTACH 'ducklake:catalog.ducklake' AS lake");
+        }
+        let entries = parse_name_list(&call.caller.setting::<Option<String>>("search_path")?.unwrap_or_default())?;
+        let current = match entries.first().map(Vec::as_slice) {
+            Some([database, _]) => database.clone(),
+            _ => call.db.value("SELECT system.main.current_database()")?,
+        };
+        let pair = |entry: &[String]| match entry {
+            [database, schema] => (database.clone(), schema.clone()),
+            _ => (current.clone(), entry.join(".")),
+        };
+        let mut path: Vec<_> = entries.iter().map(|entry| pair(entry)).collect();
+        path.push((current.clone(), "main".to_owned()));
+        let mut scope = Self { lakes, path, named: None };
+        if let Some(name) = call.args.optional::<String>("ducklake_name")? {
+            scope.named = Some(scope.lake_named(&name).ok_or_else(|| scope.not_a_lake(&name))?);
+        }
+        Ok(scope)
+    }
+
+    fn lake_named(&self, name: &str) -> Option<usize> {
+        self.lakes.iter().position(|lake| same_name(&lake.name, name))
+    }
+
+    fn lake_list(&self) -> String {
+        join(self.lakes.iter().map(|lake| format!("\"{}\"", lake.name)), ", ")
+    }
+
+    fn not_a_lake(&self, name: &str) -> Error {
+        Error::new(format!("\"{name}\" is not an attached DuckLake. The lakes are: {}", self.lake_list()))
+    }
+
+    /// The lakes that a name without one may be in.
+    fn implied(&self) -> Vec<usize> {
+        let on_path: Vec<usize> = self.path.iter().filter_map(|(database, _)| self.lake_named(database)).collect();
+        match self.named {
+            Some(named) => vec![named],
+            None if on_path.is_empty() && self.lakes.len() == 1 => vec![0],
+            None => on_path,
+        }
+    }
+
+    fn ambiguous(&self) -> Error {
+        let lakes = self.lake_list();
+        Error::new(format!(
+            "the current database is no DuckLake, and several are attached ({lakes}). Name one with ducklake_name :=, \
+             put it before the table's name, or USE it"
+        ))
+    }
+
+    /// The schemas to try in these lakes, in the search path's order.
+    fn schemas(&self, lakes: &[usize]) -> Vec<(usize, String)> {
+        let entry = |(database, schema): &(String, String)| Some((self.lake_named(database)?, schema.clone()));
+        let on_path = self.path.iter().filter_map(entry).filter(|(lake, _)| lakes.contains(lake));
+        on_path.chain(lakes.first().map(|&lake| (lake, "main".to_owned()))).collect()
+    }
+
+    /// The lakes and schemas that the parts before a name may mean.
+    fn candidates(&self, prefix: &[String]) -> Result<Vec<(usize, String)>> {
+        let explicit = |name: &str| self.lake_named(name).filter(|&lake| self.named.is_none_or(|named| named == lake));
+        let found = match prefix {
+            [] => self.schemas(&self.implied()),
+            [first] => {
+                let as_schema = self.implied().into_iter().map(|lake| (lake, first.clone()));
+                as_schema.chain(self.schemas(explicit(first).as_slice())).collect()
+            }
+            [lake, schema] => match (explicit(lake), self.lake_named(lake)) {
+                (Some(lake), _) => vec![(lake, schema.clone())],
+                (None, Some(_)) => bail!("the name is in the lake \"{lake}\", and ducklake_name names another"),
+                (None, None) => return Err(self.not_a_lake(lake)),
+            },
+            _ => bail!("a name has at most three parts: lake.schema.table. Quote a part that holds a dot"),
+        };
+        if found.is_empty() { Err(self.ambiguous()) } else { Ok(found) }
+    }
+
+    fn default_lake(&self, call: &Call) -> Result<Lake> {
+        Lake::open(&call.db, &self.lakes[*self.implied().first().ok_or_else(|| self.ambiguous())?])
+    }
+
+    fn locate(&self, call: &Call, written: Vec<String>, opened: &mut Vec<Lake>) -> Result<Location> {
+        let Some((name, prefix)) = written.split_last() else { bail!("the name is empty") };
+        let mut locations = Vec::new();
+        for (index, schema) in self.candidates(prefix)? {
+            let attachment = &self.lakes[index];
+            let known = opened.iter().find(|lake| lake.name == attachment.name).cloned();
+            let lake =
+                known.map_or_else(|| Lake::open(&call.db, attachment).inspect(|new| opened.push(new.clone())), Ok)?;
+            let schema = lake.schema_named(&schema).map_or(schema, str::to_owned);
+            let location = Location { lake, schema, name: name.clone(), written: written.clone() };
+            if location.object().is_some() {
+                return Ok(location);
+            }
+            locations.push(location);
+        }
+        let former = locations.iter().position(|location| location.last_holder().is_some());
+        let creatable = locations.iter().position(|location| location.lake.schema_named(&location.schema).is_some());
+        Ok(locations.swap_remove(former.filter(|&at| Some(at) <= creatable).or(creatable).or(former).unwrap_or(0)))
+    }
+}
+
+/// The lake that `ducklake_name` names, or the current one, or the only one.
+pub fn default_lake(call: &Call) -> Result<Lake> {
+    Scope::of(call)?.default_lake(call)
+}
+
+pub fn locate(call: &Call, name: &str) -> Result<Location> {
+    locate_parts(call, parse_name(name)?)
+}
+
+pub fn locate_parts(call: &Call, parts: Vec<String>) -> Result<Location> {
+    Scope::of(call)?.locate(call, parts, &mut Vec::new())
+}
+
+/// The tables and views of a `tables` argument: names, `'*'` or `'schema.*'`, or a list of those, all in one lake.
+///
+/// `at` picks the snapshot at which a pattern matches, and `pick` the object that a plain name means.
+pub fn locate_all(
+    call: &Call,
+    at: impl Fn(&Lake) -> Result<SnapshotId>,
+    pick: impl Fn(&Location, SnapshotId) -> Result<Object>,
+) -> Result<(Lake, Vec<Object>)> {
+    let (scope, mut opened) = (Scope::of(call)?, Vec::new());
+    let (mut lake, mut objects) = (None::<Lake>, Vec::new());
+    for text in call.args.required::<Vec<String>>("tables")? {
+        let parts = parse_name(&text)?;
+        let pattern = text.trim_end().ends_with('*') && parts.last().is_some_and(|last| last == "*");
+        let location = scope.locate(call, parts, &mut opened)?;
+        let at = at(&location.lake)?;
+        if pattern {
+            objects.extend(location.matches(at)?);
+        } else {
+            objects.push(pick(&location, at)?);
+        }
+        if lake.get_or_insert_with(|| location.lake.clone()).name != location.lake.name {
+            bail!("the tables are in different lakes. Make one call for each lake");
+        }
+    }
+    objects.sort_by(|a, b| (&a.schema, &a.name, a.id).cmp(&(&b.schema, &b.name, b.id)));
+    objects.dedup();
+    Ok((lake.map_or_else(|| scope.default_lake(call), Ok)?, objects))
+}
+
+impl Location {
+    /// The table or view that has this name now.
+    pub fn object(&self) -> Option<&Object> {
+        self.object_at(self.lake.head)
+    }
+
+    pub fn object_at(&self, at: SnapshotId) -> Option<&Object> {
+        self.lake.objects_at(at).find(|object| object.is_named(&self.schema, &self.name))
+    }
+
+    /// The table or view that has this name now, or had it last.
+    pub fn last_holder(&self) -> Option<&Object> {
+        self.lake.objects().iter().rfind(|object| object.is_named(&self.schema, &self.name))
+    }
+
+    /// `"lake"."schema"."name"`.
+    pub fn sql_name(&self) -> String {
+        qualified(&[&self.lake.name, &self.schema, &self.name])
+    }
+
+    pub fn existing(&self, call: &Call) -> Result<Object> {
+        self.object().cloned().ok_or_else(|| self.missing(call))
+    }
+
+    pub fn table(&self, call: &Call) -> Result<Object> {
+        self.existing(call)?.into_table()
+    }
+
+    /// Why nothing has this name, and the way out.
+    pub fn missing(&self, call: &Call) -> Error {
+        let (lake, written) = (&self.lake, self.written.join("."));
+        let parts: Vec<&str> = self.written.iter().map(String::as_str).collect();
+        let copy = format!("Copy it in with CREATE TABLE {}.{} AS FROM {written}", lake.name, self.name);
+        Error::new(
+            if let Some((holder, end)) = self.last_holder().and_then(|holder| Some((holder, holder.span.end?))) {
+                match lake.object_at(holder.id, lake.head) {
+                    Some(now) => format!(
+                        "{written} does not exist. At snapshot {end} it was renamed, and it is now {}",
+                        now.display_name()
+                    ),
+                    None => format!(
+                        "{written} does not exist. It was dropped at snapshot {end}, so only versions before that hold it"
+                    ),
+                }
+            } else if call.caller.has_temp_object(&self.name) {
+                format!("{written} is a temporary table or view, not in a DuckLake. {copy}")
+            } else if !lake.pinned && call.db.prepare(&format!("DESCRIBE {}", qualified(&parts))).is_ok() {
+                format!("{written} is not in a DuckLake, or not in \"{}\". {copy}", lake.name)
+            } else if lake.schema_named(&self.schema).is_none() {
+                let hint = nearest(&self.schema, lake.schema_names());
+                format!("the schema \"{}\" does not exist in the lake \"{}\".{hint}", self.schema, lake.name)
+            } else {
+                let show = |object: &Object| {
+                    if object.schema == self.schema { object.name.clone() } else { object.display_name() }
+                };
+                let hint = nearest(&self.name, lake.objects_at(lake.head).map(show));
+                let unseen = match call.caller.in_transaction() {
+                    true => {
+                        " If your open transaction created it, COMMIT first: lakeledger sees only what is committed."
+                    }
+                    false => "",
+                };
+                format!("the table {written} does not exist in the lake \"{}\".{hint}{unseen}", lake.name)
+            },
+        )
+    }
+
+    /// What `*` matches here: the whole lake, unless a schema was written.
+    fn matches(&self, at: SnapshotId) -> Result<Vec<Object>> {
+        let schema = self.written.iter().rev().nth(1).filter(|written| same_name(written, &self.schema));
+        let within = |object: &&Object| schema.is_none_or(|schema| same_name(schema, &object.schema));
+        let found: Vec<Object> = self.lake.objects_at(at).filter(within).cloned().collect();
+        if let Some(schema) = schema.filter(|schema| found.is_empty() && self.lake.schema_named(schema).is_none()) {
+            let hint = nearest(schema, self.lake.schema_names());
+            bail!("the schema \"{schema}\" does not exist in the lake \"{}\".{hint}", self.lake.name);
+        }
+        Ok(found)
+    }
+}
+
+impl Object {
+    pub fn into_table(self) -> Result<Self> {
+        if self.kind == ObjectKind::View {
+            bail!("{} is a view, and this needs a table. Name the table that it reads", self.display_name());
+        }
+        Ok(self)
+    }
+}

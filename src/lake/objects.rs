@@ -1,0 +1,154 @@
+//! Tables and views, and the names that they have had.
+
+use super::{Lake, ObjectId, SnapshotId, Span};
+use crate::host::Result;
+use crate::sql::{fill, qualified, same_name};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ObjectKind {
+    Table,
+    View,
+}
+
+impl ObjectKind {
+    pub fn word(self) -> &'static str {
+        if self == Self::Table { "table" } else { "view" }
+    }
+}
+
+/// A table or view under one name. A rename ends one of these and begins another with the same id.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Object {
+    pub id: ObjectId,
+    pub kind: ObjectKind,
+    pub schema: String,
+    pub name: String,
+    pub span: Span,
+    /// Where a table's files are.
+    pub(super) directory: String,
+}
+
+impl Object {
+    /// `schema.name`, as results and messages show it. It can be passed back to any function.
+    pub fn display_name(&self) -> String {
+        let plain = |part: &str| !part.contains(['.', '"', '*']) && part.trim_matches(' ') == part;
+        let show = |part: &str| if plain(part) { part.to_owned() } else { crate::sql::ident(part) };
+        format!("{}.{}", show(&self.schema), show(&self.name))
+    }
+
+    pub fn is_named(&self, schema: &str, name: &str) -> bool {
+        same_name(&self.schema, schema) && same_name(&self.name, name)
+    }
+}
+
+pub(super) struct Schema {
+    name: String,
+    span: Span,
+    id: i64,
+    directory: String,
+}
+
+const CATALOG: &str = "
+    SELECT begin_snapshot, end_snapshot, 'schema', schema_id, schema_id, schema_name, path, path_is_relative::BOOLEAN
+    FROM {schemas}
+    UNION ALL
+    SELECT begin_snapshot, end_snapshot, 'table', table_id, schema_id, table_name, path, path_is_relative::BOOLEAN
+    FROM {tables}
+    UNION ALL
+    SELECT begin_snapshot, end_snapshot, 'view', view_id, schema_id, view_name, NULL, NULL FROM {views}";
+
+pub(super) fn load(lake: &Lake) -> Result<(Vec<Schema>, Vec<Object>)> {
+    let [schemas, tables, views] = ["ducklake_schema", "ducklake_table", "ducklake_view"].map(|name| lake.meta(name));
+    let rows = lake.db.query(&fill(CATALOG, &[("schemas", &schemas), ("tables", &tables), ("views", &views)]))?;
+    let (mut schemas, mut members) = (Vec::new(), Vec::new());
+    for row in &rows {
+        let span = Span::read(row, lake.head)?;
+        if span.begin > lake.head {
+            continue;
+        }
+        match row.get::<String>(2)?.as_str() {
+            "schema" => {
+                let directory = resolve_path(&lake.data_path, row.get(6)?, row.get(7)?);
+                schemas.push(Schema { name: row.get(5)?, span, id: row.get(3)?, directory });
+            }
+            "table" => members.push((row, span, ObjectKind::Table)),
+            _ => members.push((row, span, ObjectKind::View)),
+        }
+    }
+    schemas.sort_by_key(|schema| schema.id);
+    let mut objects = Vec::new();
+    for (row, span, kind) in members {
+        // Expiry removes a dropped schema, and may leave rows that point at it.
+        let Ok(found) = schemas.binary_search_by_key(&row.get::<i64>(4)?, |schema| schema.id) else { continue };
+        let schema = &schemas[found];
+        let directory = resolve_path(&schema.directory, row.get(6)?, row.get(7)?);
+        objects.push(Object { id: row.get(3)?, kind, schema: schema.name.clone(), name: row.get(5)?, span, directory });
+    }
+    objects.sort_by_key(|object| (object.span.begin, object.id));
+    Ok((schemas, objects))
+}
+
+pub(super) fn resolve_path(parent: &str, path: Option<String>, relative: Option<bool>) -> String {
+    match path {
+        Some(path) if relative == Some(false) => path,
+        path => format!("{parent}{}", path.unwrap_or_default()),
+    }
+}
+
+impl Lake {
+    /// Every name that any table or view has had, oldest first.
+    pub fn objects(&self) -> &[Object] {
+        &self.objects
+    }
+
+    pub fn objects_at(&self, at: SnapshotId) -> impl Iterator<Item = &Object> {
+        self.objects.iter().filter(move |object| object.span.contains(at))
+    }
+
+    pub fn object_at(&self, id: ObjectId, at: SnapshotId) -> Option<&Object> {
+        self.objects_at(at).find(|object| object.id == id)
+    }
+
+    /// A live schema's name, in its stored case.
+    pub fn schema_named(&self, name: &str) -> Option<&str> {
+        self.schema_names().find(|known| same_name(known, name))
+    }
+
+    pub fn schema_names(&self) -> impl Iterator<Item = &str> {
+        self.schemas.iter().filter(|schema| schema.span.end.is_none()).map(|schema| schema.name.as_str())
+    }
+
+    /// `"lake"."schema"."name"`.
+    pub fn sql_name(&self, object: &Object) -> String {
+        qualified(&[&self.name, &object.schema, &object.name])
+    }
+
+    /// The names of this id up to `object`, oldest first.
+    pub fn renames(&self, object: &Object) -> Vec<Object> {
+        let earlier = |other: &&Object| other.id == object.id && other.span.begin <= object.span.begin;
+        self.objects.iter().filter(earlier).cloned().collect()
+    }
+
+    /// What `object` continues, oldest first and ending with itself: its earlier names, and whatever it replaced.
+    ///
+    /// A table that was built aside and renamed into place continues the table that had the name. One that takes a
+    /// name which was free before it was even created continues only itself.
+    pub fn lineage(&self, object: &Object) -> Vec<Object> {
+        let mut lineage = vec![object.clone()];
+        loop {
+            let current = &lineage[lineage.len() - 1];
+            let ended = |other: &&Object| {
+                other.span.begin < current.span.begin && other.span.end.is_some_and(|end| end <= current.span.begin)
+            };
+            let earlier = || self.objects.iter().filter(ended).filter(|other| other.kind == current.kind);
+            let created = earlier().find(|other| other.id == current.id).map(|first| first.span.begin);
+            let replaced = earlier()
+                .rfind(|other| other.is_named(&current.schema, &current.name))
+                .filter(|holder| holder.id != current.id && holder.span.end >= created);
+            match replaced.or_else(|| earlier().rfind(|other| other.id == current.id)) {
+                Some(previous) => lineage.push(previous.clone()),
+                None => return lineage.into_iter().rev().collect(),
+            }
+        }
+    }
+}

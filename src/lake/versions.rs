@@ -1,0 +1,146 @@
+//! Versions and ranges. Times are resolved here, since DuckLake reuses one answer for both kinds of bound.
+
+use chrono::DateTime;
+
+use super::{Lake, SnapshotId, store};
+use crate::host::{Arguments, FromValue, Parameter, Result, Value};
+use crate::sql::{literal, nearest};
+
+pub const RANGE: &[Parameter] = &[Parameter::any("start_snapshot"), Parameter::any("end_snapshot")];
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Version {
+    Id(SnapshotId),
+    Time(String),
+    Tag(String),
+}
+
+impl Version {
+    pub fn parse(text: &str) -> Result<Self> {
+        let fits = |(byte, shape): (u8, u8)| if shape == b'0' { byte.is_ascii_digit() } else { byte == shape };
+        if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) {
+            let Ok(id) = text.parse() else { bail!("{text} is too large for a snapshot id") };
+            Ok(Self::Id(SnapshotId(id)))
+        } else if text.len() >= 10 && text.bytes().zip(*b"0000-00-00").all(fits) {
+            Ok(Self::Time(text.to_owned()))
+        } else {
+            Ok(Self::Tag(text.to_owned()))
+        }
+    }
+}
+
+impl FromValue for Version {
+    fn from_value(value: &Value) -> Result<Self> {
+        match value {
+            Value::Int(id) => Ok(Self::Id(SnapshotId(*id))),
+            Value::Time(time) => Ok(Self::Time(time.clone())),
+            Value::Text(text) => Self::parse(text),
+            other => bail!("expected a snapshot id, a time or a tag, not {}", other.kind()),
+        }
+    }
+}
+
+/// Inclusive. It is empty when `start` is after `end`.
+#[derive(Debug, Clone, Copy)]
+pub struct Range {
+    /// None reaches back as far as the lake does.
+    pub start: Option<SnapshotId>,
+    pub end: SnapshotId,
+}
+
+impl Range {
+    pub fn contains(&self, id: SnapshotId) -> bool {
+        self.start.is_none_or(|start| start <= id) && id <= self.end
+    }
+}
+
+impl Lake {
+    /// The version in the argument `name`, or the head when there is none.
+    pub fn version_argument(&self, args: &Arguments, name: &str) -> Result<SnapshotId> {
+        args.optional(name)?.map_or(Ok(self.head), |version| self.resolve(&version))
+    }
+
+    pub fn resolve(&self, version: &Version) -> Result<SnapshotId> {
+        match version {
+            Version::Id(id) => self.check_snapshot(*id).map(|()| *id),
+            Version::Tag(name) => self.resolve_tag(name),
+            Version::Time(time) => match self.last_at(self.instant(time)?)? {
+                Some(id) => Ok(id),
+                None => bail!("the lake has no snapshot at or before {time}. {}", self.describe_oldest()?),
+            },
+        }
+    }
+
+    pub fn check_snapshot(&self, id: SnapshotId) -> Result<()> {
+        let (name, oldest, head) = (&self.name, self.oldest, self.head);
+        if self.pinned && id > head {
+            bail!(
+                "snapshot {id} is past the pin: \"{name}\" is attached at snapshot {head}. Attach it without the pin"
+            );
+        } else if id.0 < 0 || id > head {
+            bail!("snapshot {id} does not exist. The lake \"{name}\" has snapshots {oldest} to {head}");
+        } else if !self.has_snapshot(id)? {
+            bail!("snapshot {id} has expired. FROM ducklake_snapshots({}) lists those that remain", literal(name));
+        }
+        Ok(())
+    }
+
+    pub fn range(&self, args: &Arguments) -> Result<Range> {
+        let (start, end) = (args.optional::<Version>("start_snapshot")?, args.optional::<Version>("end_snapshot")?);
+        let instant = |version: &Option<Version>| match version {
+            Some(Version::Time(time)) => self.instant(time).map(Some),
+            _ => Ok(None),
+        };
+        let (from, until) = (instant(&start)?, instant(&end)?);
+        let last = match (until, &end) {
+            (Some(until), _) => self.last_at(until)?.unwrap_or(SnapshotId::ORIGIN),
+            (None, Some(version)) => self.resolve(version)?,
+            (None, None) => self.head,
+        };
+        let first = match (from, &start) {
+            (Some(from), _) => Some(self.nearest_snapshot("min", &at_time(">=", from))?.unwrap_or(self.head.next())),
+            (None, version) => version.as_ref().map(|version| self.resolve(version)).transpose()?,
+        };
+        let reversed = match (from, until) {
+            (Some(from), Some(until)) => from > until,
+            _ => end.is_some() && first.is_some_and(|first| first > last),
+        };
+        if reversed {
+            bail!("start_snapshot is after end_snapshot. Swap them, or leave one out for an open end");
+        }
+        // A time before the oldest snapshot asks for all that there is.
+        Ok(Range { start: first.filter(|&first| from.is_none() || first > self.oldest), end: last })
+    }
+
+    fn instant(&self, time: &str) -> Result<i64> {
+        let cast = self.db.value::<Option<i64>>(&format!("SELECT TRY_CAST({} AS TIMESTAMPTZ)", literal(time)))?;
+        let Some(instant) = cast else { bail!("'{time}' is not a valid time. Write it as '2024-05-31 17:30:00+02'") };
+        Ok(instant)
+    }
+
+    fn last_at(&self, instant: i64) -> Result<Option<SnapshotId>> {
+        self.nearest_snapshot("max", &at_time("<=", instant))
+    }
+
+    fn describe_oldest(&self) -> Result<String> {
+        let oldest = self.snapshots(self.oldest, self.oldest)?;
+        let time = oldest.first().and_then(|snapshot| DateTime::from_timestamp_micros(snapshot.time));
+        Ok(format!("Its oldest is snapshot {}, from {}", self.oldest, time.unwrap_or_default()))
+    }
+
+    fn resolve_tag(&self, name: &str) -> Result<SnapshotId> {
+        let tags = store::tags(self)?;
+        let Some(tag) = tags.iter().find(|tag| tag.name == name) else {
+            let hint = nearest(name, tags.iter().map(|tag| &tag.name));
+            bail!(
+                "there is no tag '{name}'. A version is a snapshot id, a time that starts YYYY-MM-DD, or a tag.{hint}"
+            )
+        };
+        self.check_snapshot(tag.snapshot).map_err(|error| error.during(format!("the tag '{name}'")))?;
+        Ok(tag.snapshot)
+    }
+}
+
+fn at_time(comparison: &str, instant: i64) -> String {
+    format!("epoch_us(snapshot_time::TIMESTAMPTZ) {comparison} {instant}")
+}

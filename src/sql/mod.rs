@@ -1,0 +1,39 @@
+//! Identifiers, literals and checked fragments: the only way that a user's text enters SQL.
+
+mod fragment;
+pub mod lex;
+mod name;
+mod quote;
+mod rows;
+
+pub use fragment::Fragment;
+pub use name::{nearest, parse_name, parse_name_list, same_name, unique_name};
+pub use quote::{ident, join, literal, nullable, qualified};
+pub use rows::rows;
+
+/// Fills each `{name}` of a SQL template, in one pass, so that braces in the values stay as they are.
+pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
+    let mut filled = String::with_capacity(template.len());
+    let mut rest = template;
+    while let Some(open) = rest.find('{') {
+        filled += &rest[..open];
+        rest = &rest[open + 1..];
+        let name = rest.split('}').next().unwrap_or_default();
+        match values.iter().find(|(known, _)| *known == name) {
+            Some((_, value)) => {
+                filled += value;
+                rest = rest.get(name.len() + 1..).unwrap_or_default();
+            }
+            None => filled.push('{'),
+        }
+    }
+    filled + rest
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn filling_leaves_other_braces_alone() {
+        assert_eq!(super::fill("{a} {x: {b}}", &[("a", "'{b}'"), ("b", "2")]), "'{b}' {x: 2}");
+    }
+}

@@ -1,0 +1,36 @@
+//! Rows from Rust as a subquery.
+
+use std::fmt::Write;
+
+use super::join;
+use crate::host::Value;
+
+/// A parenthesised subquery with these rows. Columns are declared as `"name TYPE"`, and hold integers, booleans,
+/// text, or microseconds for a TIMESTAMPTZ.
+///
+/// Each column is one string that SQL splits, since `VALUES` takes far longer to bind than a small query to run.
+pub fn rows(columns: &[&str], rows: &[Vec<Value>]) -> String {
+    let selects = columns.iter().enumerate().map(|(index, declaration)| {
+        let (name, sql_type) = declaration.split_once(' ').unwrap_or((declaration, "VARCHAR"));
+        let cells = join(rows.iter().map(|row| encode(&row[index])), ",");
+        let cell = format!("nullif(unnest(string_split('{cells}', ',')[:{}]), '-')", rows.len());
+        match sql_type {
+            "VARCHAR" => format!("decode(unhex({cell})) AS {name}"),
+            "TIMESTAMPTZ" => format!("make_timestamptz({cell}::BIGINT) AS {name}"),
+            _ => format!("{cell}::{sql_type} AS {name}"),
+        }
+    });
+    format!("(SELECT {})", join(selects, ", "))
+}
+
+fn encode(value: &Value) -> String {
+    match value {
+        Value::Bool(value) => value.to_string(),
+        Value::Int(value) => value.to_string(),
+        Value::Text(text) => text.bytes().fold(String::new(), |mut hex, byte| {
+            let _ = write!(hex, "{byte:02x}");
+            hex
+        }),
+        _ => "-".to_owned(),
+    }
+}
