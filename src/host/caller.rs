@@ -11,7 +11,7 @@ use super::{Connection, FromValue, Result, Value};
 pub struct Setting {
     pub name: &'static str,
     pub description: &'static str,
-    /// The default of a BOOLEAN setting. None makes it VARCHAR, NULL by default.
+    /// The default of a BOOLEAN setting. None makes it VARCHAR and empty, since `current_setting` fails on a NULL.
     pub switch: Option<bool>,
 }
 

@@ -42,7 +42,9 @@ fn register_setting(connection: &Connection, setting: &Setting) -> Result<()> {
         ffi::duckdb_config_option_set_description(option.raw(), description.as_ptr());
         let kind = if setting.switch.is_some() { Kind::Bool } else { Kind::Text };
         ffi::duckdb_config_option_set_type(option.raw(), logical_type(kind).raw());
-        if let Some(default) = setting.switch.and_then(|on| HostValue::own(ffi::duckdb_create_bool(on))) {
+        let default =
+            setting.switch.map_or_else(|| ffi::duckdb_create_varchar(c"".as_ptr()), |on| ffi::duckdb_create_bool(on));
+        if let Some(default) = HostValue::own(default) {
             ffi::duckdb_config_option_set_default_value(option.raw(), default.raw());
         }
         ffi::duckdb_register_config_option(connection.raw(), option.raw())
