@@ -5,12 +5,23 @@ pub mod host;
 pub mod lake;
 pub mod sql;
 
+pub mod comments;
 mod help;
 
 /// Every SQL function, in the order of the reference page.
 const FUNCTIONS: &[&host::Function] = &[
+    // Comments and views
+    &comments::set_table::FUNCTION,
+    &comments::set_columns::FUNCTION,
     // Help
     &help::FUNCTION,
+];
+
+/// The functions that `with_transaction` can run as part of its own snapshot.
+pub static WRITERS: &[&lake::commit::Declaration] = &[
+    // Comments and views
+    &comments::set_table::WRITER,
+    &comments::set_columns::WRITER,
 ];
 
 entry_point!(FUNCTIONS, lake::settings::ALL);

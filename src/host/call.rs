@@ -72,6 +72,33 @@ impl Call {
         Ok(())
     }
 
+    /// Ends our transaction, if one is open, even after an interrupt.
+    pub fn roll_back(&self) -> Result<()> {
+        let was = self.db.set_shielded(true);
+        let result = if self.in_own_transaction() { self.db.execute("ROLLBACK").map(drop) } else { Ok(()) };
+        self.db.set_shielded(was);
+        result
+    }
+
+    /// The last check for an interrupt before a commit. From here on, the call's work is seen through.
+    pub fn pass_point_of_no_return(&self) -> Result<()> {
+        if !self.db.set_shielded(true) {
+            self.check_interrupt().inspect_err(|_| self.allow_interrupt())?;
+        }
+        Ok(())
+    }
+
+    /// Takes back [`Self::pass_point_of_no_return`], after a commit that failed.
+    pub fn allow_interrupt(&self) {
+        self.db.set_shielded(false);
+    }
+
+    /// Whether `SET` may change a setting. Trying and failing would abort our transaction.
+    pub fn can_set(&self, setting: &str) -> bool {
+        let allowed = || self.caller.setting::<Vec<String>>("allowed_configs").unwrap_or_default();
+        !self.caller.setting("lock_configuration").unwrap_or(false) || allowed().iter().any(|name| name == setting)
+    }
+
     pub fn check_interrupt(&self) -> Result<()> {
         if self.caller.interrupted() {
             bail!("Interrupted!");

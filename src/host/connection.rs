@@ -15,6 +15,8 @@ use super::{Error, FromValue, Result, Row};
 pub struct Connection {
     handle: Owned<ffi::_duckdb_connection>,
     cancelled: AtomicBool,
+    /// While set, the caller's interrupt is not passed on.
+    shielded: AtomicBool,
 }
 
 // SAFETY: DuckDB locks a connection for each statement, and `duckdb_interrupt` is made for other threads.
@@ -30,7 +32,11 @@ impl Connection {
             if ffi::duckdb_connect(database, &mut raw) != ffi::DuckDBSuccess {
                 bail!("could not open a connection to the database");
             }
-            Ok(Self { handle: Owned::new(raw, ffi::duckdb_disconnect), cancelled: AtomicBool::new(false) })
+            Ok(Self {
+                handle: Owned::new(raw, ffi::duckdb_disconnect),
+                cancelled: AtomicBool::new(false),
+                shielded: AtomicBool::new(false),
+            })
         }
     }
 
@@ -49,8 +55,15 @@ impl Connection {
     }
 
     pub(super) fn interrupt(&self) {
-        // SAFETY: a live connection.
-        unsafe { ffi::duckdb_interrupt(self.raw()) }
+        if !self.shielded.load(Ordering::SeqCst) {
+            // SAFETY: a live connection.
+            unsafe { ffi::duckdb_interrupt(self.raw()) }
+        }
+    }
+
+    /// Returns the earlier state.
+    pub(super) fn set_shielded(&self, shielded: bool) -> bool {
+        self.shielded.swap(shielded, Ordering::SeqCst)
     }
 
     /// DuckDB forgets an interrupt when the next statement starts, so a cancelled connection refuses to start one.
@@ -59,7 +72,7 @@ impl Connection {
     }
 
     pub(super) fn check_cancelled(&self) -> Result<()> {
-        if self.cancelled.load(Ordering::Relaxed) {
+        if self.cancelled.load(Ordering::Relaxed) && !self.shielded.load(Ordering::SeqCst) {
             bail!("Interrupted!");
         }
         Ok(())

@@ -19,6 +19,7 @@ impl Watcher {
         let (stop, stopped) = channel();
         let (caller, db) = (call.caller.clone(), call.db.clone());
         db.set_cancelled(false);
+        db.set_shielded(false);
         let thread = std::thread::Builder::new().name("lakeledger".into()).spawn(move || {
             while stopped.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
                 if caller.interrupted() {

@@ -173,6 +173,11 @@ pub fn locate_all(
 }
 
 impl Location {
+    /// The same name in the lake as it stands at another time.
+    pub fn within(&self, lake: &Lake) -> Self {
+        Self { lake: lake.clone(), schema: self.schema.clone(), name: self.name.clone(), written: self.written.clone() }
+    }
+
     /// The table or view that has this name now.
     pub fn object(&self) -> Option<&Object> {
         self.object_at(self.lake.head)

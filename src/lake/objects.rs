@@ -31,14 +31,19 @@ pub struct Object {
 impl Object {
     /// `schema.name`, as results and messages show it. It can be passed back to any function.
     pub fn display_name(&self) -> String {
-        let plain = |part: &str| !part.contains(['.', '"', '*']) && part.trim_matches(' ') == part;
-        let show = |part: &str| if plain(part) { part.to_owned() } else { crate::sql::ident(part) };
-        format!("{}.{}", show(&self.schema), show(&self.name))
+        display_name(&self.schema, &self.name)
     }
 
     pub fn is_named(&self, schema: &str, name: &str) -> bool {
         same_name(&self.schema, schema) && same_name(&self.name, name)
     }
+}
+
+/// As [`Object::display_name`], for a table or view that may not be committed yet.
+pub fn display_name(schema: &str, name: &str) -> String {
+    let plain = |part: &str| !part.contains(['.', '"', '*']) && part.trim_matches(' ') == part;
+    let show = |part: &str| if plain(part) { part.to_owned() } else { crate::sql::ident(part) };
+    format!("{}.{}", show(schema), show(name))
 }
 
 pub(super) struct Schema {

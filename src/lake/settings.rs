@@ -1,6 +1,6 @@
 //! The settings that `LOAD` registers.
 
-use crate::host::Setting;
+use crate::host::{Call, Result, Setting};
 
 pub const AUTHOR: Setting = Setting {
     name: "lakeledger_author",
@@ -21,3 +21,12 @@ pub const READ_FILES: Setting = Setting {
 };
 
 pub const ALL: &[&Setting] = &[&AUTHOR, &COMMIT_INSIDE_TRANSACTION, &READ_FILES];
+
+/// The author that the argument `name` gave, or else that of the setting.
+pub fn author(call: &Call, name: &str, given: Option<String>) -> Result<Option<String>> {
+    match given {
+        Some(blank) if blank.trim().is_empty() => bail!("argument {name} is empty. Give a name, or leave it out"),
+        Some(author) => Ok(Some(author)),
+        None => Ok(call.caller.setting::<Option<String>>(AUTHOR.name)?.filter(|author| !author.trim().is_empty())),
+    }
+}

@@ -12,6 +12,22 @@ pub const KEYS: &str = "lakeledger_table_key";
 pub const TAGS: &str = "lakeledger_tag";
 pub const AMENDMENTS: &str = "lakeledger_amendment";
 
+/// Each table's columns. The format table is first, so that two first writers meet there.
+pub(super) const TABLES: [(&str, &str); 4] = [
+    (FORMAT, "version BIGINT, edit_count BIGINT"),
+    (
+        KEYS,
+        "table_id BIGINT, schema_name VARCHAR, table_name VARCHAR, key_position BIGINT, column_id BIGINT, \
+         column_name VARCHAR",
+    ),
+    (TAGS, "name VARCHAR, snapshot_id BIGINT, created_by VARCHAR, created_at TIMESTAMPTZ"),
+    (
+        AMENDMENTS,
+        "amendment_id BIGINT, snapshot_id BIGINT, field VARCHAR, old_value VARCHAR, new_value VARCHAR, \
+         amended_by VARCHAR, amended_at TIMESTAMPTZ, reason VARCHAR",
+    ),
+];
+
 /// One column of a stored key. A cleared key is one entry with no column, which hides a replaced table's key.
 #[derive(Debug, Clone)]
 pub struct KeyEntry {

@@ -1,0 +1,4 @@
+//! Comments on tables, views and columns, and the views themselves. A comment is plain text in DuckLake's own catalog.
+
+pub mod set_columns;
+pub mod set_table;

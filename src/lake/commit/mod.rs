@@ -1,0 +1,134 @@
+//! The one commit path. A [`Writer`] does its work in an open transaction, and all else is here: the commit's fields,
+//! the refusals, the dry run, the retry and the snapshot id.
+//!
+//! A writer is declared as a [`Function`] whose named parameters include [`COMMIT`] and whose plan is [`plan`], and as
+//! a [`Declaration`] in `crate::WRITERS`, where `with_transaction` finds it. `comments/set_table.rs` is a short one.
+
+mod fields;
+mod landing;
+
+pub use fields::{COMMIT, Fields};
+
+use super::retry::{Attempt, Retry, is_busy};
+use super::{Lake, Location, SnapshotId, guards};
+use crate::host::{Call, Function, Plan, Result, Rows, Value, columns};
+use crate::sql::literal;
+
+pub struct Declaration {
+    pub function: &'static Function,
+    /// The result's columns. One is `snapshot_id BIGINT`.
+    pub columns: &'static [&'static str],
+    /// Reads the arguments and finds the lake. It runs at bind and again for each attempt, so it writes nothing.
+    pub open: fn(&Call) -> Result<Box<dyn Writer>>,
+}
+
+pub trait Writer {
+    fn lake(&self) -> &Lake;
+
+    /// Does the work on `call.db`, in a transaction that may yet be rolled back: by a dry run, or before a retry.
+    ///
+    /// Inside `with_transaction`, earlier statements are uncommitted, and only [`Location::live`] shows their effect.
+    fn run(&mut self, call: &Call) -> Result<Outcome>;
+
+    /// Runs outside any transaction once the work stands, even if it changed nothing. A dry run skips it.
+    fn after_commit(&self, _call: &Call) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// What a writer did.
+#[derive(Default)]
+pub struct Outcome {
+    /// The result without its `snapshot_id` column, which is filled in after the commit.
+    pub rows: Vec<Vec<Value>>,
+    /// False rolls the transaction back, and no snapshot is made.
+    pub changed: bool,
+    /// Whether the changes may have cancelled out, so that DuckLake makes no snapshot of them.
+    pub may_be_empty: bool,
+    /// The commit message, unless the caller gave one.
+    pub message: String,
+    /// The tables and views that it wrote. Another commit to one of them meanwhile makes the writer run again.
+    pub targets: Vec<Target>,
+    /// Whether it only added rows, whatever the targets held. Then other commits to them need no new run.
+    pub only_appended: bool,
+}
+
+/// A table or view of the writer's lake, by name, since one that is not yet committed has no id.
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub schema: String,
+    pub name: String,
+}
+
+impl Location {
+    pub fn target(&self) -> Target {
+        Target { schema: self.schema.clone(), name: self.name.clone() }
+    }
+}
+
+/// The plan of every writer.
+pub fn plan(call: &Call, declaration: &'static Declaration) -> Result<Plan> {
+    guards::refuse_inside_transaction(call)?;
+    let fields = Fields::of(call)?;
+    let lake = (declaration.open)(call)?.lake().clone();
+    guards::refuse_unwritable(call, &lake)?;
+    Ok(Plan::new(columns(declaration.columns), move |call| {
+        let mut retry = Retry::new();
+        let done = retry.run(call, |retry| attempt(call, declaration, &lake, &fields, retry))?;
+        if !call.args.flag("dry_run", false)? {
+            done.writer.after_commit(call).map_err(|error| match done.snapshot {
+                Some(id) => error.during(format!("snapshot {id} is committed, but the step after it failed")),
+                None => error,
+            })?;
+        }
+        let at = declaration.columns.iter().position(|column| column.starts_with("snapshot_id "));
+        let complete = |mut row: Vec<Value>| {
+            at.into_iter().for_each(|at| row.insert(at, done.snapshot.into()));
+            row
+        };
+        Ok(Rows::values(done.rows.into_iter().map(complete).collect()))
+    }))
+}
+
+struct Done {
+    writer: Box<dyn Writer>,
+    rows: Vec<Vec<Value>>,
+    snapshot: Option<SnapshotId>,
+}
+
+fn attempt(
+    call: &Call,
+    declaration: &Declaration,
+    lake: &Lake,
+    fields: &Fields,
+    retry: &Retry,
+) -> Result<Attempt<Done>> {
+    // DuckLake reads the catalog on a connection of its own. Starting both views at once makes them agree.
+    let start: SnapshotId = call.db.value(&format!(
+        "SELECT id::BIGINT, (SELECT max(snapshot_id) FROM {}) FROM ducklake_current_snapshot({})",
+        lake.meta("ducklake_snapshot"),
+        literal(&lake.name),
+    ))?;
+    let mut writer = (declaration.open)(call)?;
+    if writer.lake().name != lake.name {
+        bail!("its names led to the lake \"{}\", and now lead to another. Call it again", lake.name);
+    }
+    if writer.lake().head != start {
+        return Ok(Attempt::overtaken());
+    }
+    let outcome = match writer.run(call) {
+        Err(error) if is_busy(&error) => return Ok(Attempt::Lost(error)),
+        outcome => outcome?,
+    };
+    let mut snapshot = None;
+    if outcome.changed {
+        let fields = fields.or_message(&outcome.message)?;
+        if !call.args.flag("dry_run", false)? {
+            match landing::commit(call, writer.lake(), &fields, &outcome, retry)? {
+                Attempt::Won(id) => snapshot = id,
+                Attempt::Lost(error) => return Ok(Attempt::Lost(error)),
+            }
+        }
+    }
+    Ok(Attempt::Won(Done { writer, rows: outcome.rows, snapshot }))
+}

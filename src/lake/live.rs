@@ -1,0 +1,91 @@
+//! Tables and views as the open transaction sees them. The `ducklake_*` tables show only what is committed.
+
+use super::{Location, ObjectKind};
+use crate::host::{Call, Error, Result, Row};
+use crate::sql::{fill, literal, qualified, same_name};
+
+#[derive(Debug, Clone)]
+pub struct LiveObject {
+    pub kind: ObjectKind,
+    /// The lake, the schema and the name, in their stored case.
+    pub lake: String,
+    pub schema: String,
+    pub name: String,
+    pub comment: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct LiveColumn {
+    pub name: String,
+    pub sql_type: String,
+    pub nullable: bool,
+    /// As SQL.
+    pub default: Option<String>,
+    pub comment: Option<String>,
+}
+
+/// `lower` folds more than DuckDB's names do, so the match is checked again.
+const OBJECTS: &str = "
+    SELECT * FROM (
+        SELECT false, schema_name, table_name AS name, comment FROM system.main.duckdb_tables()
+        WHERE database_name = {lake}
+        UNION ALL
+        SELECT true, schema_name, view_name, comment FROM system.main.duckdb_views() WHERE database_name = {lake}
+    ) WHERE lower(name) = lower({name})";
+
+const COLUMNS: &str = "
+    SELECT column_name, data_type, is_nullable, nullif(column_default, 'NULL'), comment
+    FROM system.main.duckdb_columns()
+    WHERE database_name = {lake} AND schema_name = {schema} AND table_name = {name} ORDER BY column_index ASC";
+
+impl Location {
+    /// The table or view that has this name, counting the transaction's own statements.
+    pub fn live(&self) -> Result<Option<LiveObject>> {
+        let sql = fill(OBJECTS, &[("lake", &literal(&self.lake.name)), ("name", &literal(&self.name))]);
+        let read = |row: &Row| {
+            let kind = if row.get(0)? { ObjectKind::View } else { ObjectKind::Table };
+            let lake = self.lake.name.clone();
+            Ok(LiveObject { kind, lake, schema: row.get(1)?, name: row.get(2)?, comment: row.get(3)? })
+        };
+        let found = self.lake.db.query(&sql)?.iter().map(read).collect::<Result<Vec<_>>>()?;
+        Ok(found.into_iter().find(|live| same_name(&live.schema, &self.schema) && same_name(&live.name, &self.name)))
+    }
+
+    pub fn live_existing(&self, call: &Call) -> Result<LiveObject> {
+        self.live()?.ok_or_else(|| match self.object() {
+            Some(gone) => {
+                Error::new(format!("{} was dropped or renamed earlier in this transaction", gone.display_name()))
+            }
+            None => self.missing(call),
+        })
+    }
+}
+
+impl LiveObject {
+    pub fn columns(&self, call: &Call) -> Result<Vec<LiveColumn>> {
+        let [lake, schema, name] = [&self.lake, &self.schema, &self.name].map(|part| literal(part));
+        let read = |row: &Row| {
+            Ok(LiveColumn {
+                name: row.get(0)?,
+                sql_type: row.get(1)?,
+                nullable: row.get(2)?,
+                default: row.get(3)?,
+                comment: row.get(4)?,
+            })
+        };
+        call.db
+            .query(&fill(COLUMNS, &[("lake", &lake), ("schema", &schema), ("name", &name)]))?
+            .iter()
+            .map(read)
+            .collect()
+    }
+
+    /// `"lake"."schema"."name"`.
+    pub fn sql_name(&self) -> String {
+        qualified(&[&self.lake, &self.schema, &self.name])
+    }
+
+    pub fn display_name(&self) -> String {
+        super::display_name(&self.schema, &self.name)
+    }
+}
