@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= build/venv
 BIN := $(abspath $(VENV))/bin
 EXTENSION := build/release/lakeledger.duckdb_extension
+# Where DuckDB's community build looks for the file.
+UPLOADED := build/release/extension/lakeledger
+DIST ?= dist
 # Named after its inputs' contents, so that several checkouts can share one VENV.
 INSTALLED := $(VENV)/installed-$(firstword $(shell cat test/requirements.txt scripts/install_duckdb.py | cksum))
 DUCKDB := $(BIN)/duckdb -unsigned -cmd "SET extension_directory = '$(abspath $(VENV))/duckdb/extensions'; \
@@ -12,8 +15,12 @@ DUCKDB := $(BIN)/duckdb -unsigned -cmd "SET extension_directory = '$(abspath $(V
 release:
 	cargo build --release --locked
 	$(PYTHON) scripts/append_footer.py $(EXTENSION)
+	mkdir -p $(UPLOADED) && ln -f $(EXTENSION) $(UPLOADED)/
 
-setup: $(INSTALLED)
+setup: $(INSTALLED) node_modules/.package-lock.json
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent --no-audit --no-fund
 
 $(INSTALLED):
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
@@ -43,4 +50,31 @@ bench: release setup
 	@set -e; for bench in test/bench/bench_*.py; do echo "== $$bench"; PYTHONPATH=test/python $(BIN)/python $$bench; done
 
 clean:
-	rm -rf build target
+	rm -rf build dist target
+
+.PHONY: package
+
+package: release setup
+	rm -rf '$(DIST)/repository' '$(DIST)'/lakeledger-*.whl
+	$(BIN)/python scripts/write_repository.py $(EXTENSION) '$(DIST)/repository'
+	$(BIN)/hatchling build --target wheel --directory '$(DIST)'
+
+# What DuckDB's community build calls, besides `release`. One binary serves every supported DuckDB, and nothing is
+# built from DuckDB's source, so there is nothing to configure.
+.PHONY: configure_ci set_duckdb_repository set_duckdb_version set_duckdb_tag test_release
+
+configure_ci set_duckdb_repository set_duckdb_version set_duckdb_tag: ;
+
+# It builds for Intel Macs on Arm ones.
+ifeq ($(DUCKDB_PLATFORM),osx_amd64)
+export CARGO_BUILD_TARGET := x86_64-apple-darwin
+endif
+
+# On Linux it calls this twice, and a venv made inside its container would be useless outside.
+ifeq ($(LINUX_CI_IN_DOCKER),1)
+test_release:
+	@echo "The tests run outside the container."
+else
+test_release: setup
+	$(BIN)/pytest test/python/test_sql.py -k 'not postgres' $(ARGS)
+endif

@@ -1,9 +1,10 @@
 """Turn Cargo's library into a DuckDB extension by appending the footer that LOAD checks."""
 
+import json
 import os
 import platform
+import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -26,19 +27,28 @@ def footer(duckdb_platform: str, version: str) -> bytes:
     return SECTION_HEADER + packed + EMPTY_SIGNATURE
 
 
+def platform_of(extension: bytes) -> str:
+    """The platform in a footer: its second field, counting back from the signature."""
+    end = -len(EMPTY_SIGNATURE) - FIELD_BYTES
+    return extension[end - FIELD_BYTES : end].rstrip(b"\0").decode()
+
+
 def main(extension: Path) -> None:
     try:
         system, library = SYSTEMS[platform.system()]
         machine = MACHINES[platform.machine().lower()]
     except KeyError as unknown:
         sys.exit(f"No DuckDB platform is known for {unknown}.")
-    version = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["version"]
-    target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
+    crate = json.loads(subprocess.check_output(["cargo", "metadata", "--no-deps", "--format-version=1"], cwd=ROOT))
+    version = crate["packages"][0]["version"]
+    # A cross build names its platform and its Rust target in the environment.
+    duckdb_platform = os.environ.get("DUCKDB_PLATFORM") or f"{system}_{machine}"
+    target = Path(crate["target_directory"], os.environ.get("CARGO_BUILD_TARGET", ""))
     code = (target / "release" / library).read_bytes()
     extension.parent.mkdir(parents=True, exist_ok=True)
     # Writing in place would crash a process that has the old file loaded.
     partial = extension.with_suffix(".partial")
-    partial.write_bytes(code + footer(f"{system}_{machine}", f"v{version}"))
+    partial.write_bytes(code + footer(duckdb_platform, f"v{version}"))
     partial.replace(extension)
 
 
