@@ -15,7 +15,8 @@ from harness import CONFIG, missing
 
 
 class Server:
-    def __init__(self, port):
+    def __init__(self, port, start, kill):
+        self.start, self.kill = start, kill
         self.address = f"host=127.0.0.1 port={port} user=postgres"
         self.numbers = count()
         self.admin = duckdb.connect(config=CONFIG)
@@ -53,8 +54,16 @@ def running():
             shutil.chown(data, user)
         run("initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
         settings = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=off"
-        run("pg_ctl", "--wait", "--log", f"{data}/log", "-o", settings, "start")
+
+        def start():
+            run("pg_ctl", "--wait", "--log", f"{data}/log", "-o", settings, "start")
+
+        def kill():
+            if Path(data, "postmaster.pid").exists():
+                run("pg_ctl", "--mode=immediate", "stop")
+
+        start()
         try:
-            yield Server(port)
+            yield Server(port, start, kill)
         finally:
-            run("pg_ctl", "--mode=immediate", "stop")
+            kill()
