@@ -7,13 +7,15 @@ pub mod sql;
 
 pub mod comments;
 mod help;
+mod macros;
 
 /// Every SQL function, in the order of the reference page.
 const FUNCTIONS: &[&host::Function] = &[
     // Comments and views
     &comments::set_table::FUNCTION,
     &comments::set_columns::FUNCTION,
-    // Help
+    // Macros and help
+    &macros::install::FUNCTION,
     &help::FUNCTION,
 ];
 
@@ -22,6 +24,8 @@ pub static WRITERS: &[&lake::commit::Declaration] = &[
     // Comments and views
     &comments::set_table::WRITER,
     &comments::set_columns::WRITER,
+    // Macros
+    &macros::install::WRITER,
 ];
 
 entry_point!(FUNCTIONS, lake::settings::ALL);

@@ -1,0 +1,33 @@
+//! Plain SQL macros stored in the lake, for clients that cannot load an extension. Each `.sql` file is the part of a
+//! `CREATE MACRO` from the name on. None calls another, since the lake may be attached under any name.
+
+pub mod install;
+
+use crate::sql::fill;
+
+struct Macro {
+    name: &'static str,
+    template: &'static str,
+}
+
+const MACROS: &[Macro] = &[
+    Macro { name: "snapshot_cell_changes", template: include_str!("snapshot_cell_changes.sql") },
+    Macro { name: "column_labels", template: include_str!("column_labels.sql") },
+    Macro { name: "column_label", template: include_str!("column_label.sql") },
+];
+
+/// The default is `''` because DuckLake cannot commit a macro with a NULL default.
+const LAKE: &str = "coalesce(nullif(ducklake_name, ''), current_database())";
+
+/// For `translate`. Names differ in case only by their ASCII letters, so `lower` would match too much.
+const FOLD: &str = "'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz'";
+
+impl Macro {
+    /// From the name on.
+    fn definition(&self) -> String {
+        let common = [("macro", self.name), ("lake", LAKE), ("fold", FOLD)];
+        let table_columns = fill(include_str!("table_columns.sql"), &common);
+        let own = [("table_columns", table_columns.as_str()), ("values", "COLUMNS('^c[0-9]+$')")];
+        fill(self.template, &[&common[..], &own].concat())
+    }
+}
