@@ -7,10 +7,21 @@ pub mod sql;
 
 pub mod comments;
 mod help;
+pub mod history;
 mod macros;
 
 /// Every SQL function, in the order of the reference page.
 const FUNCTIONS: &[&host::Function] = &[
+    // History
+    &history::feed::FUNCTION,
+    &history::paired::FUNCTION,
+    &history::wide::FUNCTION,
+    &history::summary::FUNCTION,
+    &history::schema_changes::FUNCTION,
+    &history::table_snapshots::FUNCTION,
+    &history::diff::FUNCTION,
+    &history::blame::FUNCTION,
+    &history::check::FUNCTION,
     // Comments and views
     &comments::set_table::FUNCTION,
     &comments::set_columns::FUNCTION,

@@ -1,6 +1,6 @@
 //! A table's columns at any snapshot.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::ids::id_list;
 use super::{ColumnId, Lake, ObjectId, SnapshotId, Span};
@@ -61,6 +61,14 @@ impl Column {
         matches!(&self.shape, Shape::Plain(own) if own == sql_type)
     }
 
+    /// The default as a person would read it: a literal without its quotes.
+    pub fn default_text(&self) -> Option<String> {
+        let sql = self.default.as_deref()?;
+        let inner =
+            sql.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).map(|inner| inner.replace("''", "'"));
+        Some(inner.filter(|inner| literal(inner) == sql).unwrap_or_else(|| sql.to_owned()))
+    }
+
     /// The initial default as a typed SQL value.
     pub fn initial_value(&self) -> String {
         format!("CAST({} AS {})", self.initial_default.as_deref().map_or("NULL".into(), literal), self.sql_type())
@@ -103,6 +111,22 @@ impl ColumnHistory {
         changes.sort();
         changes.dedup();
         changes
+    }
+
+    /// Every column that existed by `at`, as last defined by then, and whether it still exists.
+    pub fn ever(&self, at: SnapshotId) -> Result<Vec<(Column, bool)>> {
+        let mut last_seen = BTreeMap::new();
+        for definition in self.0.iter().filter(|definition| definition.parent.is_none() && definition.span.begin <= at)
+        {
+            let seen = last_seen.entry(definition.column.id).or_insert(SnapshotId::ORIGIN);
+            *seen = definition.span.end.map_or(at, |end| end.previous().min(at)).max(*seen);
+        }
+        let mut columns = Vec::new();
+        for seen in last_seen.values().copied().collect::<BTreeSet<_>>().into_iter().rev() {
+            let last_here = self.at(seen)?.into_iter().filter(|column| last_seen[&column.id] == seen);
+            columns.extend(last_here.map(|column| (column, seen == at)));
+        }
+        Ok(columns)
     }
 
     /// The snapshot that added a column.

@@ -16,9 +16,11 @@ mod names;
 mod objects;
 pub mod placeholders;
 mod retry;
+pub mod scan;
 pub mod settings;
 mod snapshots;
 pub mod store;
+mod values;
 mod versions;
 
 pub use attach::{Backend, Lake};
@@ -30,4 +32,5 @@ pub use live::{LiveColumn, LiveObject};
 pub use names::{DUCKLAKE_NAME, Location, default_lake, locate, locate_all, locate_parts};
 pub use objects::{Object, ObjectKind, display_name};
 pub use snapshots::{Snapshot, Touch};
+pub use values::{Missing, comparable, convert, differs, retype};
 pub use versions::{RANGE, Range, Version};

@@ -123,6 +123,13 @@ impl Lake {
         self.schemas.iter().filter(|schema| schema.span.end.is_none()).map(|schema| schema.name.as_str())
     }
 
+    /// Whether every catalog id from `first` up to `next` is that of a schema, table or view still on record.
+    pub fn accounts_for_ids(&self, first: i64, next: i64) -> bool {
+        let known = self.schemas.iter().map(|schema| schema.id).chain(self.objects.iter().map(|object| object.id.0));
+        let known: std::collections::BTreeSet<i64> = known.filter(|id| (first..next).contains(id)).collect();
+        known.len() as i64 == next - first
+    }
+
     /// `"lake"."schema"."name"`.
     pub fn sql_name(&self, object: &Object) -> String {
         qualified(&[&self.name, &object.schema, &object.name])

@@ -13,6 +13,8 @@ pub struct Snapshot {
     pub commit_extra_info: Option<String>,
     /// File ids below this were given out by this snapshot or before it.
     pub next_file_id: i64,
+    /// Likewise for the ids of tables, views and the like.
+    pub next_catalog_id: i64,
     changes_made: String,
 }
 
@@ -27,8 +29,8 @@ pub struct Touch {
     pub dropped: bool,
     /// Files were rewritten without their deleted rows.
     pub rewritten: bool,
-    /// Flushed or merged.
-    pub compacted: bool,
+    pub merged: bool,
+    pub flushed: bool,
 }
 
 impl Touch {
@@ -39,11 +41,20 @@ impl Touch {
 }
 
 impl Snapshot {
-    pub fn touch(&self, object: ObjectId) -> Touch {
-        let mut touch = Touch::default();
+    /// Each action that the snapshot logged, with the id that it applies to.
+    fn actions(&self) -> impl Iterator<Item = (&str, &str)> {
         // Quoted names may hold commas, and stand between odd and even quotes.
         let entries = self.changes_made.split('"').step_by(2).flat_map(|unquoted| unquoted.split(','));
-        for (action, id) in entries.filter_map(|entry| entry.split_once(':')) {
+        entries.filter_map(|entry| entry.split_once(':'))
+    }
+
+    pub fn drops_a_table(&self) -> bool {
+        self.actions().any(|(action, _)| action == "dropped_table")
+    }
+
+    pub fn touch(&self, object: ObjectId) -> Touch {
+        let mut touch = Touch::default();
+        for (action, id) in self.actions() {
             match action {
                 _ if id.parse() != Ok(object.0) => {}
                 "inserted_into_table" | "inlined_insert" => touch.inserted = true,
@@ -52,7 +63,8 @@ impl Snapshot {
                 "altered_table" | "altered_view" => touch.altered = true,
                 "dropped_table" | "dropped_view" => touch.dropped = true,
                 "rewrite_delete" => touch.rewritten = true,
-                "merge_adjacent" | "inline_flush" => touch.compacted = true,
+                "merge_adjacent" => touch.merged = true,
+                "inline_flush" => touch.flushed = true,
                 _ => {}
             }
         }
@@ -66,7 +78,7 @@ impl Lake {
         let within = format!("WHERE snapshot_id >= {first} AND snapshot_id <= {}", last.min(self.head));
         let sql = format!(
             "SELECT snapshot_id, snapshot_time::TIMESTAMPTZ, author, commit_message, commit_extra_info, next_file_id,
-                    coalesce(changes_made, '')
+                    coalesce(changes_made, ''), next_catalog_id
              FROM (FROM {} {within}) LEFT JOIN (FROM {} {within}) USING (snapshot_id)",
             self.meta("ducklake_snapshot"),
             self.meta("ducklake_snapshot_changes"),
@@ -80,6 +92,7 @@ impl Lake {
                 commit_extra_info: row.get(4)?,
                 next_file_id: row.get(5)?,
                 changes_made: row.get(6)?,
+                next_catalog_id: row.get(7)?,
             })
         };
         let mut snapshots = self.db.query(&sql)?.iter().map(read).collect::<Result<Vec<_>>>()?;

@@ -1,0 +1,191 @@
+//! Steps that are read in one query, and the two sides of their rows.
+
+use std::collections::HashMap;
+
+use super::eras::Thread;
+use super::fields::{Field, Fields};
+use crate::host::Result;
+use crate::lake::scan::{Images, Side, no_images};
+use crate::lake::{Column, Missing, Shape, comparable, convert, differs, retype};
+use crate::sql::{ident, join};
+
+/// One column of a batch, on both sides.
+#[derive(Clone)]
+pub struct Slot {
+    pub field: Field,
+    /// How the column is read on each side.
+    pub old: Column,
+    pub new: Column,
+    /// Its definition on the old side. None if the step added it.
+    pub was: Option<Column>,
+    pub compared: bool,
+}
+
+/// Where one side's rows come from.
+pub enum Source {
+    Empty,
+    Table(Images),
+    /// A query with the columns that [`Images::sql`] gives.
+    Query(String),
+}
+
+pub struct Batch {
+    pub slots: Vec<Slot>,
+    pub old: Source,
+    pub new: Source,
+    /// The era of each side.
+    pub eras: (usize, usize),
+    /// Whether each step is one commit, so that a row written again with equal values counts as an update.
+    pub single: bool,
+    /// An upper bound on the rows that either side takes from files.
+    pub rows: i64,
+    positions: HashMap<Thread, usize>,
+}
+
+impl Slot {
+    /// The slots for `after`'s columns that the call needs. `before` is the old side's schema, in its era.
+    pub fn all(fields: &Fields, before: &[(Thread, Column)], after: &[(Thread, Column)], rebuilt: bool) -> Vec<Self> {
+        let filtered = fields.filter.iter().flat_map(|filter| &filter.fields).map(|(_, field)| field);
+        let others = filtered.chain(&fields.key).map(|field| (field.thread, (field, false)));
+        let needed: HashMap<_, _> =
+            others.chain(fields.compared.iter().map(|field| (field.thread, (field, true)))).collect();
+        let before: HashMap<Thread, &Column> = before.iter().map(|(thread, column)| (*thread, column)).collect();
+        let slot = |(thread, new): &(Thread, Column)| {
+            let (&(field, compared), was) = (needed.get(thread)?, before.get(thread).map(|&was| was.clone()));
+            let old = was.clone().filter(|_| rebuilt).unwrap_or_else(|| new.clone());
+            Some(Self { field: field.clone(), old, new: new.clone(), was, compared })
+        };
+        after.iter().filter_map(slot).collect()
+    }
+
+    pub fn column(&self, side: Side) -> &Column {
+        if side == Side::Old { &self.old } else { &self.new }
+    }
+}
+
+impl Batch {
+    pub fn new(slots: Vec<Slot>, [old, new]: [Source; 2], eras: (usize, usize), single: bool, rows: i64) -> Self {
+        let positions = slots.iter().enumerate().map(|(position, slot)| (slot.field.thread, position)).collect();
+        Self { slots, old, new, eras, single, rows, positions }
+    }
+
+    /// Across a rebuild, rowids mean nothing and a column may have any other type.
+    pub fn rebuilt(&self) -> bool {
+        self.eras.0 != self.eras.1
+    }
+
+    pub fn two_sided(&self) -> bool {
+        !matches!(self.old, Source::Empty) && !matches!(self.new, Source::Empty)
+    }
+
+    pub fn position(&self, field: &Field) -> Option<usize> {
+        self.positions.get(&field.thread).copied()
+    }
+
+    /// The key's slots, if both sides have all of them.
+    pub fn key_slots(&self, fields: &Fields) -> Option<Vec<usize>> {
+        let on_both = |field| self.position(field).filter(|&position| self.slots[position].was.is_some());
+        fields.key.iter().map(on_both).collect::<Option<Vec<_>>>().filter(|slots| !slots.is_empty())
+    }
+
+    /// One side as `step, rid, merged, hit`, and `v<position>` for each of `positions`.
+    ///
+    /// `hit` is the row filter's verdict. With `only_hits` the filter reaches the scan, and other rows are left out.
+    pub fn side(&self, side: Side, positions: &[usize], fields: &Fields, only_hits: bool) -> Result<String> {
+        let filtered =
+            fields.filter.iter().flat_map(|filter| &filter.fields).filter_map(|(_, field)| self.position(field));
+        let mut read: Vec<usize> = positions.iter().copied().chain(filtered).collect();
+        read.sort_unstable();
+        read.dedup();
+        // A replaced table lacks the columns that its successor brought.
+        let stored = |&position: &usize| side == Side::New || !self.rebuilt() || self.slots[position].was.is_some();
+        let value = |position: usize| match self.slots[position].column(side) {
+            column if stored(&position) => format!("c{}", column.id),
+            column => Missing::Null.value(column),
+        };
+        let columns: Vec<&Column> = read.iter().copied().filter(stored).map(|at| self.slots[at].column(side)).collect();
+        let images = match if side == Side::Old { &self.old } else { &self.new } {
+            Source::Empty => no_images(&columns),
+            Source::Table(images) => images.sql(&columns)?,
+            Source::Query(query) => query.clone(),
+        };
+        let Some(filter) = &fields.filter else {
+            let values = join(positions.iter().map(|&at| format!(", {} AS v{at}", value(at))), "");
+            return Ok(format!("SELECT step, rid, merged, true AS hit{values} FROM ({images})"));
+        };
+        // The predicate sees the table's names, so ours step aside.
+        let named = filter
+            .fields
+            .iter()
+            .map(|(name, field)| format!(", {} AS {}", self.typed(side, field, value), ident(name)));
+        let hidden = join(positions.iter().map(|&at| format!(", {} AS __lakeledger_v{at}", value(at))), "");
+        let values = join(positions.iter().map(|at| format!(", __lakeledger_v{at} AS v{at}")), "");
+        let rows = format!(
+            "SELECT step AS __lakeledger_step, merged AS __lakeledger_merged, rid AS rowid{hidden}{} FROM ({images})",
+            join(named, "")
+        );
+        let predicate = &filter.predicate;
+        let (hit, keep) = if only_hits {
+            ("true".into(), format!(" WHERE {predicate}"))
+        } else {
+            (format!("{predicate}::BOOLEAN"), String::new())
+        };
+        Ok(format!(
+            "SELECT __lakeledger_step AS step, rowid AS rid, __lakeledger_merged AS merged, {hit} AS hit{values} FROM ({rows}){keep}"
+        ))
+    }
+
+    /// A field's value on one side, in the type that results give it. It is NULL from before the column existed.
+    pub fn typed(&self, side: Side, field: &Field, value: impl Fn(usize) -> String) -> String {
+        let existed = |&position: &usize| side == Side::New || self.slots[position].was.is_some();
+        let Some(position) = self.position(field).filter(existed) else { return Missing::Null.value(&field.column) };
+        let slot = &self.slots[position];
+        let (column, era) = match (side, &slot.was) {
+            (Side::Old, Some(was)) => (without_added_fields(&slot.old, was), self.eras.0),
+            _ => (slot.new.clone(), self.eras.1),
+        };
+        if era == field.era {
+            convert(&value(position), &column, &field.column, Missing::Null)
+        } else {
+            retype(&value(position), slot.column(side), &field.column)
+        }
+    }
+
+    /// A key column of one side, in a form that both sides share and that compares exactly.
+    pub fn key_value(&self, side: Side, position: usize) -> String {
+        let (slot, value) = (&self.slots[position], format!("v{position}"));
+        let value = if side == Side::Old && self.rebuilt() { retype(&value, &slot.old, &slot.new) } else { value };
+        comparable(&value, &slot.new.sql_type())
+    }
+
+    /// Whether a slot's cell changed, given the columns `kind`, `o<position>` and `n<position>` of a pair.
+    pub fn changed(&self, position: usize, nan_is_null: bool) -> String {
+        let (slot, old, new) = (&self.slots[position], format!("o{position}"), format!("n{position}"));
+        let mut changed = differs(&old, &slot.old.sql_type(), &new, &slot.new.sql_type());
+        let is_float = |column: &Column| column.is("FLOAT") || column.is("DOUBLE");
+        if nan_is_null && is_float(&slot.old) && is_float(&slot.new) {
+            changed += &format!(
+                " AND NOT (kind = 'update' AND coalesce(isnan({old}), true) AND coalesce(isnan({new}), true))"
+            );
+        }
+        if slot.was.is_none() {
+            changed += " AND kind <> 'delete'";
+        }
+        changed
+    }
+}
+
+/// `column` without the struct fields that `was` does not have yet.
+fn without_added_fields(column: &Column, was: &Column) -> Column {
+    let keep = |child: &Column| {
+        was.children().iter().find(|old| old.id == child.id).map(|old| without_added_fields(child, old))
+    };
+    let same = |child: &Column| keep(child).unwrap_or_else(|| child.clone());
+    let shape = match &column.shape {
+        Shape::Plain(_) => column.shape.clone(),
+        Shape::Struct(fields) => Shape::Struct(fields.iter().filter_map(keep).collect()),
+        Shape::List(element) => Shape::List(Box::new(same(element))),
+        Shape::Map(pair) => Shape::Map(Box::new([same(&pair[0]), same(&pair[1])])),
+    };
+    Column { shape, ..column.clone() }
+}

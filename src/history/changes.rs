@@ -1,0 +1,272 @@
+//! The change engine: groups steps into batches, checks that their rows can be paired, and pairs them.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::batch::{Batch, Slot, Source};
+use super::pairs::{Matching, Pairs};
+use super::probe::{Doubt, Facts, probe, probe_rowids};
+use super::{ChangeTypes, History, Step};
+use crate::host::{Error, Query, Result, Rows};
+use crate::lake::scan::{Side, Window};
+use crate::lake::{Column, SnapshotId};
+
+/// Batches start small, so that a `LIMIT` reads little, and grow, so that a long range takes few queries.
+const FIRST_BATCH_ROWS: i64 = 10_000;
+const MAX_BATCH_ROWS: i64 = 1_000_000;
+const MAX_BATCH_STEPS: usize = 2_000;
+
+/// The key of a larger table is checked whole only when the range changes a good part of it.
+const ALWAYS_CHECK_KEY_ROWS: i64 = 1_000_000;
+
+/// The range's changes, a batch at a time, in snapshot order.
+pub struct Changes {
+    history: Arc<History>,
+    types: ChangeTypes,
+    steps: VecDeque<Step>,
+    budget: i64,
+    /// Steps in which several rows have no key yet, so that only rowids can pair them.
+    keyless: Vec<SnapshotId>,
+    /// Rows in the range. It is taken when the key has been checked at the range's end.
+    unchecked: Option<i64>,
+}
+
+impl History {
+    pub fn changes(self: &Arc<Self>, types: ChangeTypes) -> Result<Changes> {
+        self.changes_in(self.steps()?, types)
+    }
+
+    pub fn changes_in(self: &Arc<Self>, steps: Vec<Step>, types: ChangeTypes) -> Result<Changes> {
+        let keyed = !self.fields.key.is_empty();
+        let unchecked = keyed.then(|| steps.iter().map(|step| self.volume(step)).sum::<Result<i64>>()).transpose()?;
+        let steps = steps.into_iter().filter(|step| types.possible(step.old_rows, step.new_rows)).collect();
+        Ok(Changes { history: self.clone(), types, steps, budget: FIRST_BATCH_ROWS, keyless: Vec::new(), unchecked })
+    }
+
+    /// A result with one query for each batch.
+    pub fn relay(self: &Arc<Self>, types: ChangeTypes, query: fn(&History, &Pairs) -> Query) -> Result<Rows> {
+        let history = self.clone();
+        Ok(Rows::Queries(Box::new(self.changes(types)?.map(move |pairs| Ok(query(&history, &pairs?))))))
+    }
+
+    fn volume(&self, step: &Step) -> Result<i64> {
+        step.new.or(step.old).map_or(Ok(0), |era| Ok(self.storage(era)?.volume(step.window)))
+    }
+
+    /// The batch of these steps, or None if they cannot be read in one query.
+    pub(super) fn batch(&self, steps: &[Step]) -> Result<Option<Batch>> {
+        let (first, last) = (&steps[0], &steps[steps.len() - 1]);
+        let Some((old, new)) = first.old.or(first.new).zip(first.new.or(first.old)) else { return Ok(None) };
+        let at = |era: Option<usize>, at| era.map(|era| self.eras[era].columns_at(at)).transpose();
+        let (before, after) = (at(first.old, first.window.before)?, at(last.new, last.window.after)?);
+        let (before, after) = (before.as_ref().or(after.as_ref()), after.as_ref().or(before.as_ref()));
+        let slots = Slot::all(&self.fields, before.unwrap_or(&Vec::new()), after.unwrap_or(&Vec::new()), old != new);
+        let (mut sources, mut rows) = ([Source::Empty, Source::Empty], 0);
+        for (source, (side, era)) in sources.iter_mut().zip([(Side::Old, old), (Side::New, new)]) {
+            let has_rows = |step: &&Step| if side == Side::Old { step.old_rows } else { step.new_rows };
+            let mut windows: Vec<Window> = steps.iter().filter(has_rows).map(|step| step.window).collect();
+            if windows.is_empty() {
+                continue;
+            }
+            // A table that appears, vanishes or is replaced has all its rows on that side.
+            let mut read = side;
+            if first.old != first.new {
+                (read, windows) = (
+                    Side::New,
+                    vec![Window::state(if side == Side::Old { first.window.before } else { first.window.after })],
+                );
+            }
+            let stored = slots.iter().filter(|slot| side == Side::New || old == new || slot.was.is_some());
+            let columns: Vec<&Column> = stored.map(|slot| slot.column(side)).collect();
+            let storage = self.storage(era)?;
+            let directly = storage.reads_directly(&windows, &columns)?;
+            if !directly && steps.len() > 1 {
+                return Ok(None);
+            }
+            rows = rows.max(storage.most_rows(read, &windows));
+            let images = storage.images(read, &windows, directly);
+            *source = Source::Table(if read == side { images } else { images.credited_to(first.snapshot.id) });
+        }
+        Ok(Some(Batch::new(slots, sources, (old, new), first.window.single, rows)))
+    }
+
+    /// The steps of a batch whose rowids cannot be trusted.
+    pub(super) fn doubts(&self, batch: &Batch, facts: &[Facts]) -> Result<Vec<(SnapshotId, Doubt)>> {
+        let mut doubts = Vec::new();
+        for facts in facts {
+            // Over several commits a delete and an insert are no sign of anything, so each commit is asked instead.
+            let doubt = facts.doubt(|| self.storage(batch.eras.1)?.was_sorted())?;
+            doubts.extend(
+                doubt.filter(|&doubt| batch.single || doubt == Doubt::Repeated).map(|doubt| (facts.step, doubt)),
+            );
+        }
+        Ok(doubts)
+    }
+
+    pub(super) fn refuse(&self, step: SnapshotId, doubt: Doubt) -> Error {
+        Error::new(format!(
+            "{}. Pass key := ['column'] or store one with set_table_key, or pass strict := false to pair by rowid anyway",
+            doubt.cause(&self.table.display_name(), step)
+        ))
+    }
+}
+
+pub fn repeated_key(table: &str, step: impl std::fmt::Display, key: &str) -> Error {
+    Error::new(format!(
+        "the key is repeated in {table} at snapshot {step}: {key}. Add a column to the key, choose a range without the \
+         repeat, or pass key := [] to match by rowid"
+    ))
+}
+
+impl Changes {
+    /// The steps that can share a query with the next one.
+    fn take_steps(&mut self) -> Result<Vec<Step>> {
+        let (mut taken, mut rows) = (Vec::<Step>::new(), 0);
+        let mut schema_ends = None;
+        while let Some(step) = self.steps.front().filter(|_| taken.len() < MAX_BATCH_STEPS) {
+            rows += self.history.volume(step)?;
+            let plain = |step: &Step| step.window.single && !step.structural;
+            if let Some(first) = taken.first() {
+                let keyless = |step: &Step| self.keyless.contains(&step.snapshot.id);
+                let same_schema = step.new == first.new && schema_ends.is_none_or(|end| step.snapshot.id < end);
+                if !(plain(first)
+                    && plain(step)
+                    && same_schema
+                    && keyless(first) == keyless(step)
+                    && rows <= self.budget)
+                {
+                    break;
+                }
+            } else if let Some(era) = step.new {
+                schema_ends = self.history.eras[era].columns.changes().into_iter().find(|&at| at > step.snapshot.id);
+            }
+            taken.extend(self.steps.pop_front());
+        }
+        if rows > self.budget {
+            self.budget = (self.budget * 4).min(MAX_BATCH_ROWS);
+        }
+        Ok(taken)
+    }
+
+    fn put_back(&mut self, steps: Vec<Step>) {
+        steps.into_iter().rev().for_each(|step| self.steps.push_front(step));
+    }
+
+    pub(super) fn next_batch(&mut self) -> Result<Option<(Batch, Vec<Step>)>> {
+        let mut steps = self.take_steps()?;
+        while !steps.is_empty() {
+            if let Some(batch) = self.history.batch(&steps)? {
+                return Ok(Some((batch, steps)));
+            }
+            // Halving finds the steps that can still be read together.
+            let rest = steps.split_off(steps.len() / 2);
+            self.put_back(rest);
+        }
+        Ok(None)
+    }
+
+    fn next_pairs(&mut self) -> Result<Option<Pairs>> {
+        while let Some((batch, steps)) = self.next_batch()? {
+            match self.matching(&batch, &steps)? {
+                Some((matching, only_hits)) => {
+                    return Pairs::new(batch, steps, &matching, only_hits, &self.history.fields, self.types).map(Some);
+                }
+                None => self.put_back(steps),
+            }
+        }
+        self.check_key_at_end().map(|()| None)
+    }
+
+    /// How to pair a batch, and whether the row filter may reach its scans. None asks for it to be grouped again.
+    fn matching(&mut self, batch: &Batch, steps: &[Step]) -> Result<Option<(Matching, bool)>> {
+        let history = self.history.clone();
+        let (db, fields) = (&history.lake.db, &history.fields);
+        let key = batch.key_slots(fields).filter(|_| !self.keyless.contains(&steps[0].snapshot.id));
+        let two_sided = |id: SnapshotId| {
+            steps
+                .binary_search_by_key(&id, |step| step.snapshot.id)
+                .is_ok_and(|at| steps[at].old_rows && steps[at].new_rows)
+        };
+        let paired = steps.iter().any(|step| step.old_rows && step.new_rows);
+        if key.is_none() && (!paired || batch.rebuilt()) {
+            return Ok(Some((Matching::Never, true)));
+        }
+        // The filter may reach the scans if it splits no pair: if each row that it keeps has its partner kept too.
+        let mut facts = Vec::new();
+        let mut only_hits = fields.filter.is_some();
+        if only_hits {
+            facts = probe(db, batch, key.as_deref().unwrap_or_default(), fields, true)?;
+            only_hits = !facts.iter().any(|facts| (facts.lost || facts.found) && two_sided(facts.step));
+        }
+        let Some(key) = key else {
+            let facts = probe_rowids(db, batch, fields)?;
+            if let Some(&(step, doubt)) = history.doubts(batch, &facts)?.first().filter(|_| history.options.strict) {
+                return Err(history.refuse(step, doubt));
+            }
+            let repeated = facts.iter().any(|facts| facts.ambiguous);
+            return Ok(Some(if repeated { (Matching::RepeatedRowid, false) } else { (Matching::Rowid, only_hits) }));
+        };
+        if !only_hits {
+            facts = probe(db, batch, &key, fields, false)?;
+        }
+        let known = self.keyless.len();
+        for facts in &facts {
+            match &facts.repeated {
+                Some(_) if facts.only_blank_repeats => self.keyless.push(facts.step),
+                Some(key) => return Err(repeated_key(&history.table.display_name(), facts.step, key)),
+                None => {}
+            }
+        }
+        let matching = match facts.iter().any(|facts| facts.lost && facts.found) && !batch.rebuilt() {
+            _ if !paired => Matching::Never,
+            true => Matching::KeyThenRowid(key),
+            false => Matching::Key(key),
+        };
+        Ok((self.keyless.len() == known).then_some((matching, only_hits)))
+    }
+
+    /// Each step's check sees only that step's rows. This one finds a key that was repeated a row at a time.
+    fn check_key_at_end(&mut self) -> Result<()> {
+        let history = &self.history;
+        let (Some(changed), Some(_)) = (self.unchecked.take(), history.era_at(history.range.end)) else {
+            return Ok(());
+        };
+        let Some((batch, _)) = history.state(history.range.end)? else { return Ok(()) };
+        let Some(key) = batch.key_slots(&history.fields) else { return Ok(()) };
+        if batch.rows <= ALWAYS_CHECK_KEY_ROWS.max(changed * 4) {
+            for facts in probe(&history.lake.db, &batch, &key, &history.fields, true)? {
+                if let Some(key) = facts.repeated.filter(|_| !facts.only_blank_repeats) {
+                    return Err(repeated_key(&history.table.display_name(), facts.step, &key));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Changes {
+    type Item = Result<Pairs>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_pairs().transpose()
+    }
+}
+
+impl History {
+    /// The step from one version, or from nothing, straight to another.
+    pub(super) fn net_step(&self, from: Option<SnapshotId>, to: SnapshotId) -> Result<Step> {
+        let snapshot = self.settle(to)?;
+        let before = from.map_or(Ok(SnapshotId::ORIGIN), |from| self.settle(from).map(|settled| settled.id))?;
+        let (old, new) = (self.era_at(before), self.era_at(snapshot.id));
+        let window = Window { before, after: snapshot.id, single: false };
+        let moves = before < snapshot.id;
+        let (old_rows, new_rows) = (moves && old.is_some(), moves && new.is_some());
+        Ok(Step { snapshot, window, old, new, old_rows, new_rows, structural: true, blur: None })
+    }
+
+    /// The whole table at a version, as a batch with only new rows.
+    pub(super) fn state(&self, at: SnapshotId) -> Result<Option<(Batch, Step)>> {
+        let step = self.net_step(None, at)?;
+        Ok(self.batch(std::slice::from_ref(&step))?.map(|batch| (batch, step)))
+    }
+}

@@ -1,0 +1,119 @@
+//! `diff_table_versions`: the cells that differ between two states.
+
+use std::sync::Arc;
+
+use super::feed::CHANGE_TYPES;
+use super::fields::{Fields, with_fields};
+use super::pairs::Pairs;
+use super::probe::probe;
+use super::view_diff::ViewDiff;
+use super::{ChangeTypes, History, OPTIONS, Options, Step};
+use crate::host::{Call, Function, Parameter, Plan, Query, Result, Rows, columns};
+use crate::lake::{DUCKLAKE_NAME, ObjectKind, Range, SnapshotId, locate};
+
+pub const FUNCTION: Function = Function {
+    name: "diff_table_versions",
+    positional: &[Parameter::text("table_or_view"), Parameter::any("old_version")],
+    named: &[&[Parameter::any("new_version")], CHANGE_TYPES, OPTIONS, DUCKLAKE_NAME],
+    description: "One row for each cell that differs between two versions, whatever happened in between. A view needs a key.",
+    example: "FROM diff_table_versions('vitals', 3) WHERE change_type = 'update'",
+    plan,
+};
+
+const COLUMNS: &[&str] = &[
+    "rowid BIGINT",
+    "column_name VARCHAR",
+    "old_value VARCHAR",
+    "new_value VARCHAR",
+    "change_type VARCHAR",
+    "column_label VARCHAR",
+];
+
+fn plan(call: &Call) -> Result<Plan> {
+    call.begin()?;
+    let location = locate(call, &call.args.required::<String>("table_or_view")?)?;
+    let old = location.lake.resolve(&call.args.required("old_version")?)?;
+    let new = location.lake.version_argument(&call.args, "new_version")?;
+    // History runs forward, so a diff to an earlier version is that diff with its sides swapped.
+    let (from, to, backward) = (old.min(new), old.max(new), new < old);
+    let (options, mut types) = (Options::of(call)?, ChangeTypes::of(call, ChangeTypes::ALL)?);
+    if backward {
+        std::mem::swap(&mut types.insert, &mut types.delete);
+    }
+    if location.object().or(location.object_at(to)).is_some_and(|object| object.kind == ObjectKind::View) {
+        let view = ViewDiff::open(&location, from, to, &options)?;
+        return Ok(Plan::new(with_fields(columns(COLUMNS), &view.fields.key), move |_| {
+            Ok(Rows::query(query(&view.fields, &view.pairs(types)?, backward)))
+        }));
+    }
+    let history = History::at(call, &location, Range { start: Some(from.next()), end: to }, options)?;
+    Ok(Plan::new(with_fields(columns(COLUMNS), &history.fields.key), move |_| {
+        let changes = history.net_changes(from, to, types)?;
+        Ok(Rows::Queries(Box::new(changes.map(move |pairs| Ok(query(&history.fields, &pairs?, backward))))))
+    }))
+}
+
+fn query(fields: &Fields, pairs: &Pairs, backward: bool) -> Query {
+    let (old, new, kind) = match backward {
+        false => ('o', 'n', "kind"),
+        true => ('n', 'o', "CASE kind WHEN 'insert' THEN 'delete' WHEN 'delete' THEN 'insert' ELSE kind END"),
+    };
+    let (name, old, new, label) = (pairs.cell_name(), pairs.cell_text(old), pairs.cell_text(new), pairs.cell_label());
+    let (keys, cells) = (pairs.key_values(fields), pairs.cells());
+    let sql = format!("SELECT rid, {name}, {old}, {new}, {kind}, {label}{keys}, position FROM ({cells})");
+    let detail = [0, 4].into_iter().chain(COLUMNS.len()..=COLUMNS.len() + fields.key.len());
+    Query { sql, order_by: if pairs.is_small() { detail.collect() } else { Vec::new() }, small: pairs.is_small() }
+}
+
+impl History {
+    /// The rows that differ between two versions. The history's range must be the snapshots after `from`, up to `to`.
+    pub fn net_changes(
+        self: &Arc<Self>,
+        from: SnapshotId,
+        to: SnapshotId,
+        types: ChangeTypes,
+    ) -> Result<super::Changes> {
+        let step = self.net_step(Some(from), to)?;
+        self.look_back_to(SnapshotId::ORIGIN);
+        if self.options.strict {
+            self.check_net_step(&step)?;
+        }
+        self.changes_in(vec![step], types)
+    }
+
+    /// Without a key, two states can be compared only if rowids meant the same rows all the way between them.
+    fn check_net_step(self: &Arc<Self>, step: &Step) -> Result<()> {
+        let (table, from) = (self.table.display_name(), step.window.before);
+        let way_out =
+            "Pass key := ['column'] or store one with set_table_key, or pass strict := false to go by rowid anyway";
+        if step.old.is_none() && self.lake.lineage(&self.table).iter().any(|earlier| earlier.span.contains(from)) {
+            bail!("{table} was rebuilt after snapshot {from}, so its rowids then and now are unrelated. {way_out}");
+        }
+        for era in step.old.into_iter().chain(step.new) {
+            let blurs = |&(first, last): &(SnapshotId, SnapshotId)| {
+                [from, step.window.after].iter().any(|at| (first..last).contains(at))
+            };
+            if let Some((first, last)) = self.storage(era)?.folded_deletes()?.into_iter().find(blurs) {
+                let cause = super::steps::Blur::FoldedDeletes(first, last).cause(&table);
+                bail!("{cause}. Compare versions outside those snapshots, or pass strict := false");
+            }
+        }
+        let paired = step.old_rows && step.new_rows && step.old == step.new;
+        let batch = if paired { self.batch(std::slice::from_ref(step))? } else { None };
+        let Some(batch) = batch.filter(|batch| batch.key_slots(&self.fields).is_none()) else { return Ok(()) };
+        let facts = probe(&self.lake.db, &batch, &[], &self.fields, false)?;
+        let Some(facts) = facts.first().filter(|facts| facts.both_sides) else { return Ok(()) };
+        let (blurred, exact): (Vec<Step>, Vec<Step>) =
+            self.all_steps()?.into_iter().partition(|step| step.blur.is_some());
+        if let Some(&(step, doubt)) = self.rowid_doubts(exact)?.first() {
+            return Err(self.refuse(step, doubt));
+        }
+        if let Some(blur) = blurred.first().and_then(|step| step.blur).filter(|_| facts.lost && facts.found) {
+            bail!(
+                "{}, and without them a renumbered rowid cannot be told from a delete and an insert. {way_out}",
+                blur.cause(&table)
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! The options that the history functions share.
+
+use crate::host::{Call, Parameter, Result};
+use crate::lake::settings;
+use crate::sql::Fragment;
+
+pub const TABLE: &[Parameter] = &[Parameter::text("table")];
+
+pub const OPTIONS: &[Parameter] = &[
+    Parameter::any("key"),
+    Parameter::any("columns"),
+    Parameter::text("row_filter"),
+    Parameter::flag("nan_is_null", false),
+    Parameter::flag("strict", true),
+];
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// None takes the stored key, and an empty list is no key.
+    pub key: Option<Vec<String>>,
+    pub columns: Option<Vec<String>>,
+    pub row_filter: Option<Fragment>,
+    pub nan_is_null: bool,
+    pub strict: bool,
+    pub read_files: bool,
+}
+
+impl Options {
+    pub fn of(call: &Call) -> Result<Self> {
+        let row_filter = call.args.optional::<String>("row_filter")?.map(|filter| Fragment::new(&filter));
+        let columns: Option<Vec<String>> = call.args.optional("columns")?;
+        if columns.as_ref().is_some_and(Vec::is_empty) {
+            bail!("columns is empty. Name at least one column, or leave it out for all of them");
+        }
+        Ok(Self {
+            key: call.args.optional("key")?,
+            columns,
+            row_filter: row_filter.transpose().map_err(|error| error.during("row_filter must be one predicate"))?,
+            nan_is_null: call.args.flag("nan_is_null", false)?,
+            strict: call.args.flag("strict", true)?,
+            read_files: call.caller.setting::<Option<bool>>(settings::READ_FILES.name)?.unwrap_or(true),
+        })
+    }
+}
+
+/// The kinds of row change that a function reports.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct ChangeTypes {
+    pub insert: bool,
+    pub update: bool,
+    pub delete: bool,
+}
+
+impl ChangeTypes {
+    pub const ALL: Self = Self { insert: true, update: true, delete: true };
+    pub const UPDATES: Self = Self { insert: false, update: true, delete: false };
+
+    pub fn of(call: &Call, default: Self) -> Result<Self> {
+        let Some(names) = call.args.optional::<Vec<String>>("change_types")? else { return Ok(default) };
+        let mut types = Self { insert: false, update: false, delete: false };
+        for name in names {
+            match name.to_lowercase().as_str() {
+                "insert" => types.insert = true,
+                "update" => types.update = true,
+                "delete" => types.delete = true,
+                _ => bail!("'{name}' is no change type. change_types takes 'insert', 'update' and 'delete'"),
+            }
+        }
+        Ok(types)
+    }
+
+    /// Whether a snapshot with these sides can hold any of the kinds.
+    pub fn possible(self, old_rows: bool, new_rows: bool) -> bool {
+        (self.insert && new_rows) || (self.delete && old_rows) || (self.update && old_rows && new_rows)
+    }
+}

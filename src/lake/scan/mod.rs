@@ -1,0 +1,109 @@
+//! Reads the rows that appeared or disappeared between two snapshots.
+//!
+//! A stored row never changes: it is written at one snapshot and deleted at a later one. The rows of a [`Window`] are
+//! those alive at one of its ends and not the other, so steps inside a transaction cancel by construction.
+//!
+//! `direct` reads the files that the catalog lists, many windows at once. `fenced` asks DuckLake's own scans, one
+//! window at a time, for what only DuckLake can read: encrypted or imported files, and struct fields that evolved.
+
+mod direct;
+mod expiry;
+mod fenced;
+mod inlined;
+mod storage;
+
+pub use fenced::fence;
+pub use storage::Storage;
+
+use super::{Column, SnapshotId};
+use crate::host::Result;
+use crate::sql::join;
+
+/// Rowids from here up were meant to last for one transaction. DuckLake commits them when it updates a row that the
+/// same transaction inserted, and gives the same ones out again in the next.
+pub const TEMPORARY_ROWIDS: i64 = 1_000_000_000_000_000_000;
+
+/// From the table as of `before` to the table as of `after`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Window {
+    pub before: SnapshotId,
+    pub after: SnapshotId,
+    /// Whether only the commit at `after` changed the table in between, and no snapshot in between has expired.
+    pub single: bool,
+}
+
+impl Window {
+    /// The window whose new rows are the whole table.
+    pub fn state(at: SnapshotId) -> Self {
+        Self { before: SnapshotId::ORIGIN, after: at, single: false }
+    }
+
+    pub fn holds(&self, at: SnapshotId) -> bool {
+        self.before < at && at <= self.after
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Side {
+    Old,
+    New,
+}
+
+/// Whether a merge may have given a row another rowid, as the `merged` column of [`Images`] has it.
+pub mod merged {
+    pub const NO: i64 = 0;
+    /// The merge kept rowids, but an earlier merge of its sources may not have.
+    pub const KEPT_ROWIDS: i64 = 1;
+    /// The merge numbered the rows by their position in the file.
+    pub const BY_POSITION: i64 = 2;
+}
+
+/// One side of some windows.
+pub struct Images {
+    reader: Reader,
+    credited_to: Option<SnapshotId>,
+}
+
+enum Reader {
+    Direct(direct::Scan),
+    Fenced(fenced::Scan),
+}
+
+impl Images {
+    /// A query with the columns `step` (the window's `after`), `rid`, `merged`, and `c<id>` for each column.
+    /// Filters, joins and sorts around it are safe.
+    pub fn sql(&self, columns: &[&Column]) -> Result<String> {
+        let sql = match &self.reader {
+            Reader::Direct(scan) => scan.sql(columns)?,
+            Reader::Fenced(scan) => scan.sql(columns)?,
+        };
+        Ok(match self.credited_to {
+            Some(step) => format!("SELECT * REPLACE ({step}::BIGINT AS step) FROM ({sql})"),
+            None => sql,
+        })
+    }
+
+    /// The same rows with another `step`.
+    pub fn credited_to(self, step: SnapshotId) -> Self {
+        Self { credited_to: Some(step), ..self }
+    }
+
+    /// Whether it is known, without reading the rows, that no rowid here is temporary or was made by a merge.
+    pub fn has_sound_rowids(&self, side: Side) -> Result<bool> {
+        match &self.reader {
+            Reader::Direct(scan) => scan.has_sound_rowids(side),
+            Reader::Fenced(_) => Ok(false),
+        }
+    }
+}
+
+/// The images of no rows.
+pub fn no_images(columns: &[&Column]) -> String {
+    let values = columns.iter().map(|column| format!(", NULL::{} AS c{}", column.sql_type(), column.id));
+    format!("SELECT NULL::BIGINT AS step, NULL::BIGINT AS rid, 0 AS merged{} WHERE false", join(values, ""))
+}
+
+/// `, c1, c2` for these columns.
+fn column_list(columns: &[&Column]) -> String {
+    join(columns.iter().map(|column| format!(", c{}", column.id)), "")
+}
