@@ -9,6 +9,7 @@ pub mod comments;
 mod help;
 pub mod history;
 mod macros;
+mod snapshots;
 
 /// Every SQL function, in the order of the reference page.
 const FUNCTIONS: &[&host::Function] = &[
@@ -22,9 +23,20 @@ const FUNCTIONS: &[&host::Function] = &[
     &history::diff::FUNCTION,
     &history::blame::FUNCTION,
     &history::check::FUNCTION,
+    &snapshots::set_key::FUNCTION,
+    // Snapshots
+    &snapshots::set_metadata::FUNCTION,
+    &snapshots::amendments::FUNCTION,
+    &snapshots::tag::FUNCTION,
+    &snapshots::drop_tag::FUNCTION,
+    &snapshots::list_tags::FUNCTION,
+    &snapshots::transaction::FUNCTION,
     // Comments and views
     &comments::set_table::FUNCTION,
     &comments::set_columns::FUNCTION,
+    &comments::get::FUNCTION,
+    &comments::create_view::FUNCTION,
+    &comments::drop_view::FUNCTION,
     // Macros and help
     &macros::install::FUNCTION,
     &help::FUNCTION,
@@ -35,6 +47,8 @@ pub static WRITERS: &[&lake::commit::Declaration] = &[
     // Comments and views
     &comments::set_table::WRITER,
     &comments::set_columns::WRITER,
+    &comments::create_view::WRITER,
+    &comments::drop_view::WRITER,
     // Macros
     &macros::install::WRITER,
 ];

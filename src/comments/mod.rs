@@ -1,4 +1,9 @@
 //! Comments on tables, views and columns, and the views themselves. A comment is plain text in DuckLake's own catalog.
 
+pub mod create_view;
+pub mod drop_view;
+pub mod get;
+mod portable;
+mod references;
 pub mod set_columns;
 pub mod set_table;

@@ -1,5 +1,6 @@
 //! One call of a SQL function.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
@@ -26,6 +27,22 @@ impl Arguments {
     }
 }
 
+thread_local! {
+    /// Some while [`Call::arguments_of`] waits for the bind callback, which runs on the thread that prepares.
+    static CAUGHT: RefCell<Option<Option<Arguments>>> = const { RefCell::new(None) };
+}
+
+/// Stops a bind that was only asked for its arguments.
+pub(super) fn catch_arguments(args: &Arguments) -> Result<()> {
+    CAUGHT.with_borrow_mut(|caught| match caught {
+        Some(slot) => {
+            *slot = Some(args.clone());
+            bail!("only its arguments were wanted")
+        }
+        None => Ok(()),
+    })
+}
+
 #[derive(Clone)]
 pub struct Call {
     pub args: Arguments,
@@ -50,6 +67,16 @@ impl Call {
     /// The same connection and caller with other arguments, for a nested call.
     pub fn nested(&self, args: Arguments) -> Self {
         Self { args, db: self.db.clone(), caller: self.caller.clone(), early: Arc::default() }
+    }
+
+    /// The arguments in a `CALL` of one of our functions, as DuckDB evaluates and casts them. Nothing runs.
+    pub fn arguments_of(&self, statement: &str) -> Result<Arguments> {
+        CAUGHT.set(Some(None));
+        let prepared = self.db.prepare(statement);
+        match CAUGHT.take().flatten() {
+            Some(args) => Ok(args),
+            None => prepared.and_then(|_| bail!("its arguments must be constants, and its name must be lakeledger's")),
+        }
     }
 
     /// The same call on a fresh connection.

@@ -98,6 +98,17 @@ impl Connection {
         self.prepare(sql)?.execute()
     }
 
+    /// As [`Self::execute`], for a user's statement that DuckDB may expand into several, as it does a `PIVOT`.
+    pub fn execute_as_written(&self, sql: &str) -> Result<i64> {
+        match self.prepare(sql) {
+            Ok(prepared) => prepared.run(ffi::duckdb_execute_prepared)?.count(),
+            Err(error) if error.message().contains("Cannot prepare multiple statements") => {
+                self.materialize(sql)?.count()
+            }
+            Err(error) => Err(error),
+        }
+    }
+
     /// All rows of a query. Columns are BOOLEAN, INTEGER, BIGINT, DOUBLE, VARCHAR, BLOB, times, or lists of those.
     pub fn query(&self, sql: &str) -> Result<Vec<Row>> {
         let mut stream = self.prepare(sql)?.run(ffi::duckdb_execute_prepared)?;
@@ -174,6 +185,22 @@ impl Stream {
             return Err(stream.error().unwrap_or_else(|| Error::new("a statement failed with no message")));
         }
         Ok(stream)
+    }
+
+    /// The rows that a statement changed, or else those that it returned, as with `RETURNING`.
+    fn count(mut self) -> Result<i64> {
+        // SAFETY: a live result.
+        let changed = unsafe { ffi::duckdb_rows_changed(&mut self.0) } as i64;
+        // SAFETY: a live result, and a copy of it is only looked at.
+        let kind = unsafe { ffi::duckdb_result_return_type(self.0) };
+        if kind != ffi::duckdb_result_type_DUCKDB_RESULT_TYPE_QUERY_RESULT {
+            return Ok(changed);
+        }
+        let mut returned = 0;
+        while let Some(chunk) = self.next_chunk()? {
+            returned += chunk.len() as i64;
+        }
+        Ok(returned)
     }
 
     fn error(&mut self) -> Option<Error> {

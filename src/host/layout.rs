@@ -58,8 +58,9 @@ fn find_autocommit(connection: &Connection, context: &Context) -> Result<usize> 
     let base = address(context);
     // The first two words are `enable_shared_from_this`, which points at the context too.
     // SAFETY: aligned reads inside `ClientContext`, ending at the reference that every supported version has.
-    let found = (2 * WORD..SEARCH_LIMIT).step_by(WORD).find(|at| unsafe { *((base + at) as *const usize) } == base);
-    if let Some(at) = found.map(|at| at + WORD) {
+    let found = (2 * WORD..SEARCH_LIMIT).step_by(WORD).filter(|at| unsafe { *((base + at) as *const usize) } == base);
+    // Unused bytes may still hold that address from an earlier context, so the first match need not be the one.
+    for at in found.map(|at| at + WORD) {
         let before = byte(context, at);
         connection.execute("BEGIN")?;
         let during = byte(context, at);

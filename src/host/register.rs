@@ -128,6 +128,7 @@ unsafe fn describe(info: ffi::duckdb_bind_info, &Registered { function, database
         let context = Context::own(context);
         (arguments(info, function)?, context)
     };
+    super::call::catch_arguments(&args)?;
     let caller = Arc::new(Caller { context, database });
     let call = Call { args, db: Arc::new(database.connect()?), caller, early: Arc::default() };
     call.caller.carry_over(&call.db)?;

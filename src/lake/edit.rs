@@ -22,11 +22,10 @@ pub struct Edit {
 pub fn plan(
     call: &Call,
     result: &[&'static str],
-    find_lake: impl FnOnce() -> Result<Lake>,
+    lake: Lake,
     edit: impl Fn(&Call, &mut Edit) -> Result<Vec<Vec<Value>>> + 'static,
 ) -> Result<Plan> {
     guards::refuse_inside_transaction(call)?;
-    let lake = find_lake()?;
     guards::refuse_unwritable(call, &lake)?;
     Ok(Plan::new(columns(result), move |call| apply(call, &lake, |changes| edit(call, changes)).map(Rows::values)))
 }

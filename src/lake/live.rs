@@ -1,6 +1,6 @@
 //! Tables and views as the open transaction sees them. The `ducklake_*` tables show only what is committed.
 
-use super::{Location, ObjectKind};
+use super::{Lake, Location, ObjectKind};
 use crate::host::{Call, Error, Result, Row};
 use crate::sql::{fill, literal, qualified, same_name};
 
@@ -12,6 +12,10 @@ pub struct LiveObject {
     pub schema: String,
     pub name: String,
     pub comment: Option<String>,
+    /// A view's `CREATE` statement.
+    pub definition: Option<String>,
+    /// DuckDB's id for this state of the object. Any `ALTER` or `COMMENT` changes it.
+    pub oid: i64,
 }
 
 #[derive(Debug, Clone)]
@@ -24,30 +28,36 @@ pub struct LiveColumn {
     pub comment: Option<String>,
 }
 
-/// `lower` folds more than DuckDB's names do, so the match is checked again.
 const OBJECTS: &str = "
-    SELECT * FROM (
-        SELECT false, schema_name, table_name AS name, comment FROM system.main.duckdb_tables()
-        WHERE database_name = {lake}
-        UNION ALL
-        SELECT true, schema_name, view_name, comment FROM system.main.duckdb_views() WHERE database_name = {lake}
-    ) WHERE lower(name) = lower({name})";
+    SELECT schema_name, table_name, comment, NULL, table_oid FROM system.main.duckdb_tables() WHERE database_name = {lake}
+    UNION ALL
+    SELECT schema_name, view_name, comment, sql, view_oid FROM system.main.duckdb_views() WHERE database_name = {lake}";
 
 const COLUMNS: &str = "
     SELECT column_name, data_type, is_nullable, nullif(column_default, 'NULL'), comment
     FROM system.main.duckdb_columns()
     WHERE database_name = {lake} AND schema_name = {schema} AND table_name = {name} ORDER BY column_index ASC";
 
+pub fn live_objects(lake: &Lake) -> Result<Vec<LiveObject>> {
+    let read = |row: &Row| {
+        let definition: Option<String> = row.get(3)?;
+        Ok(LiveObject {
+            kind: if definition.is_some() { ObjectKind::View } else { ObjectKind::Table },
+            lake: lake.name.clone(),
+            schema: row.get(0)?,
+            name: row.get(1)?,
+            comment: row.get(2)?,
+            definition,
+            oid: row.get(4)?,
+        })
+    };
+    lake.db.query(&fill(OBJECTS, &[("lake", &literal(&lake.name))]))?.iter().map(read).collect()
+}
+
 impl Location {
     /// The table or view that has this name, counting the transaction's own statements.
     pub fn live(&self) -> Result<Option<LiveObject>> {
-        let sql = fill(OBJECTS, &[("lake", &literal(&self.lake.name)), ("name", &literal(&self.name))]);
-        let read = |row: &Row| {
-            let kind = if row.get(0)? { ObjectKind::View } else { ObjectKind::Table };
-            let lake = self.lake.name.clone();
-            Ok(LiveObject { kind, lake, schema: row.get(1)?, name: row.get(2)?, comment: row.get(3)? })
-        };
-        let found = self.lake.db.query(&sql)?.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let found = live_objects(&self.lake)?;
         Ok(found.into_iter().find(|live| same_name(&live.schema, &self.schema) && same_name(&live.name, &self.name)))
     }
 

@@ -28,7 +28,7 @@ pub use columns::{Column, ColumnHistory, Shape, find_column};
 pub use comments::Comment;
 pub use ids::{ColumnId, ObjectId, SnapshotId, Span};
 pub use key_store::store_key;
-pub use live::{LiveColumn, LiveObject};
+pub use live::{LiveColumn, LiveObject, live_objects};
 pub use names::{DUCKLAKE_NAME, Location, default_lake, locate, locate_all, locate_parts};
 pub use objects::{Object, ObjectKind, display_name};
 pub use snapshots::{Snapshot, Touch};

@@ -201,6 +201,23 @@ impl Location {
         self.object().cloned().ok_or_else(|| self.missing(call))
     }
 
+    /// What the holder of this name was at a snapshot, through renames and rebuilds, or else what had the name then.
+    pub fn as_of(&self, call: &Call, at: SnapshotId) -> Result<Object> {
+        let lineage = self.object().map(|object| self.lake.lineage(object)).unwrap_or_default();
+        match lineage.iter().find(|object| object.span.contains(at)).or(self.object_at(at)) {
+            Some(object) => Ok(object.clone()),
+            None if lineage.is_empty() => Err(self.missing(call)),
+            None => bail!("{} did not exist at snapshot {at}. Choose a later version", self.written.join(".")),
+        }
+    }
+
+    /// The same as [`locate_parts`], in one given lake.
+    pub fn in_lake(call: &Call, lake: &Lake, parts: &[String]) -> Result<Self> {
+        let mut scope = Scope::of(&call.nested(Default::default()))?;
+        scope.named = scope.lake_named(&lake.name);
+        scope.locate(call, parts.to_vec(), &mut vec![lake.clone()])
+    }
+
     pub fn table(&self, call: &Call) -> Result<Object> {
         self.existing(call)?.into_table()
     }

@@ -1,7 +1,9 @@
 //! DuckLake builds a commit as SQL text and then expands its `{PLACEHOLDERS}` in all of it, users' text included:
 //! names, comments, messages, defaults, views, macros, inlined cells and column statistics.
 
-use crate::host::Result;
+use super::LiveObject;
+use crate::host::{Call, Result};
+use crate::sql::{fill, join, literal};
 
 const NAMES: &[&str] = &[
     "AUTHOR",
@@ -35,4 +37,31 @@ pub fn check(what: &str, text: &str) -> Result<()> {
 /// A regular expression that matches any placeholder, for checking data in SQL.
 pub fn pattern() -> String {
     format!(r"\{{(?:{})\}}", NAMES.join("|"))
+}
+
+/// Rows that are not yet committed have no snapshot id, and the filter skips all other files unread. Columns are
+/// aliased by position, since one may be called `snapshot_id`.
+const IN_NEW_ROWS: &str = "
+    SELECT * FROM (SELECT {found} FROM {table} scan({aliases}) WHERE snapshot_id IS NULL OFFSET 0)
+    WHERE concat(*COLUMNS(*)) <> '' LIMIT 1";
+
+/// Refuses a placeholder in the rows that the open transaction has written to `table`.
+pub fn check_new_rows(call: &Call, table: &LiveObject) -> Result<()> {
+    let columns = table.columns(call)?;
+    let holds_text = |sql_type: &str| ["VARCHAR", "JSON", "BLOB", "VARIANT"].iter().any(|text| sql_type.contains(text));
+    let texts: Vec<usize> = (0..columns.len()).filter(|&at| holds_text(&columns[at].sql_type)).collect();
+    if texts.is_empty() {
+        return Ok(());
+    }
+    let pattern = literal(&pattern());
+    let found = join(texts.iter().map(|at| format!("regexp_extract(c{at}::VARCHAR, {pattern}) AS f{at}")), ", ");
+    let aliases = join((0..columns.len()).map(|at| format!("c{at}")), ", ");
+    let sql = fill(IN_NEW_ROWS, &[("found", &found), ("table", &table.sql_name()), ("aliases", &aliases)]);
+    for row in call.db.query(&sql)? {
+        for (index, &at) in texts.iter().enumerate() {
+            let what = format!("a value of \"{}\" in {}", columns[at].name, table.display_name());
+            check(&what, &row.get::<Option<String>>(index)?.unwrap_or_default())?;
+        }
+    }
+    Ok(())
 }

@@ -24,9 +24,14 @@ pub const ALL: &[&Setting] = &[&AUTHOR, &COMMIT_INSIDE_TRANSACTION, &READ_FILES]
 
 /// The author that the argument `name` gave, or else that of the setting.
 pub fn author(call: &Call, name: &str, given: Option<String>) -> Result<Option<String>> {
-    match given {
-        Some(blank) if blank.trim().is_empty() => bail!("argument {name} is empty. Give a name, or leave it out"),
-        Some(author) => Ok(Some(author)),
-        None => Ok(call.caller.setting::<Option<String>>(AUTHOR.name)?.filter(|author| !author.trim().is_empty())),
+    let setting = call.caller.setting::<Option<String>>(AUTHOR.name)?.filter(|author| !author.trim().is_empty());
+    Ok(named(name, given)?.or(setting))
+}
+
+/// Refuses a blank author in the argument `name`, which would count as set and name nobody.
+pub fn named(name: &str, given: Option<String>) -> Result<Option<String>> {
+    if given.as_ref().is_some_and(|author| author.trim().is_empty()) {
+        bail!("argument {name} is empty. Give a name, or leave it out");
     }
+    Ok(given)
 }

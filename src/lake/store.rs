@@ -116,3 +116,9 @@ pub fn amendments(lake: &Lake) -> Result<Vec<Amendment>> {
         })
     })
 }
+
+/// The highest amendment id, or 0.
+pub fn last_amendment(lake: &Lake) -> Result<i64> {
+    let last = read(lake, AMENDMENTS, "coalesce(max(amendment_id), 0)", "1", |row| row.get(0))?;
+    Ok(last.first().copied().unwrap_or(0))
+}

@@ -63,6 +63,19 @@ pub fn tokens(sql: &str) -> Result<Vec<Token<'_>>> {
     Ok(tokens)
 }
 
+/// The parts of the dotted name that `tokens` start with, and how many tokens it takes.
+pub fn dotted_name(tokens: &[Token]) -> (Vec<String>, usize) {
+    let mut parts = Vec::new();
+    while let Some(part) = tokens.get(2 * parts.len()).and_then(Token::name) {
+        parts.push(part);
+        if !tokens.get(2 * parts.len() - 1).is_some_and(|token| token.is(".")) {
+            break;
+        }
+    }
+    let length = (2 * parts.len()).saturating_sub(1);
+    (parts, length)
+}
+
 /// DuckDB turns these Unicode spaces into plain ones before it parses.
 fn is_space(c: char) -> bool {
     c.is_ascii_whitespace()

@@ -66,6 +66,12 @@ impl Location {
     }
 }
 
+/// Whether a function of this name is a writer or a catalog edit. Those, and no others, take `dry_run`.
+pub fn commits_by_itself(name: &str) -> bool {
+    let commits = |function: &&Function| function.named().any(|parameter| parameter.name == "dry_run");
+    crate::FUNCTIONS.iter().copied().filter(commits).any(|function| function.name == name)
+}
+
 /// The plan of every writer.
 pub fn plan(call: &Call, declaration: &'static Declaration) -> Result<Plan> {
     guards::refuse_inside_transaction(call)?;

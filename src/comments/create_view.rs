@@ -1,0 +1,82 @@
+//! `create_view(query, view_name)`.
+
+use super::portable::portable;
+use super::set_table::write_comment;
+use crate::host::{Call, Function, Parameter, Result};
+use crate::lake::commit::{self, COMMIT, Declaration, Outcome, Writer};
+use crate::lake::{DUCKLAKE_NAME, Lake, LiveObject, Location, ObjectKind, display_name, locate, placeholders};
+use crate::sql::{Fragment, ident};
+
+pub const FUNCTION: Function = Function {
+    name: "create_view",
+    positional: &[Parameter::text("query"), Parameter::text("view_name")],
+    named: &[&[Parameter::flag("replace", true), Parameter::text("comment")], COMMIT, DUCKLAKE_NAME],
+    description: "Stores a query as a view that works under any attach name. A replaced view keeps its comment.",
+    example: "CALL create_view('SELECT site, count(*) AS n FROM subjects GROUP BY site', 'enrolment')",
+    plan: |call| commit::plan(call, &WRITER),
+};
+
+pub const COLUMNS: &[&str] = &["view_name VARCHAR", "snapshot_id BIGINT"];
+
+pub static WRITER: Declaration = Declaration { function: &FUNCTION, columns: COLUMNS, open };
+
+struct CreateView {
+    location: Location,
+    query: Fragment,
+    replace: bool,
+    comment: Option<String>,
+}
+
+fn open(call: &Call) -> Result<Box<dyn Writer>> {
+    let query =
+        Fragment::new(&call.args.required::<String>("query")?).map_err(|error| error.during("argument query"))?;
+    let location = locate(call, &call.args.required::<String>("view_name")?)?;
+    placeholders::check("the view's name", &location.name)?;
+    let (replace, comment) = (call.args.flag("replace", true)?, call.args.optional("comment")?);
+    Ok(Box::new(CreateView { location, query, replace, comment }))
+}
+
+impl Writer for CreateView {
+    fn lake(&self) -> &Lake {
+        &self.location.lake
+    }
+
+    fn run(&mut self, call: &Call) -> Result<Outcome> {
+        let (location, old) = (&self.location, self.location.live()?);
+        let name =
+            old.as_ref().map_or_else(|| display_name(&location.schema, &location.name), LiveObject::display_name);
+        let sql_name = old.as_ref().map_or_else(|| location.sql_name(), LiveObject::sql_name);
+        match &old {
+            Some(old) if old.kind == ObjectKind::Table => bail!("{name} is a table. Give the view another name"),
+            Some(_) if !self.replace => bail!("the view {name} exists. Leave replace := false out to replace it"),
+            _ => {}
+        }
+        let query = portable(call, location, &self.query)?;
+        let redefined = !old.as_ref().is_some_and(|old| is_defined_as(old, &query));
+        if redefined {
+            call.db.execute(&format!("CREATE OR REPLACE VIEW {sql_name} AS {query}"))?;
+            // Only now can it be seen to read itself, through any number of other views.
+            call.db
+                .prepare(&format!("DESCRIBE {sql_name}"))
+                .map_err(|error| error.during("the view would not work"))?;
+        }
+        let old_comment = old.as_ref().and_then(|old| old.comment.as_deref());
+        let comment = self.comment.as_deref().or(old_comment);
+        let recommented = comment != old_comment.filter(|_| !redefined);
+        if recommented {
+            write_comment(call, "view", &sql_name, comment)?;
+        }
+        Ok(Outcome {
+            changed: redefined || recommented,
+            message: format!("{} the view {name}", if old.is_some() { "Replace" } else { "Create" }),
+            rows: vec![vec![name.into()]],
+            targets: vec![location.target()],
+            ..Outcome::default()
+        })
+    }
+}
+
+fn is_defined_as(view: &LiveObject, query: &str) -> bool {
+    let spelled = |name: &str| view.definition.as_deref() == Some(&format!("CREATE VIEW {name} AS {query};"));
+    spelled(&view.name) || spelled(&ident(&view.name))
+}

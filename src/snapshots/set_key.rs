@@ -1,0 +1,64 @@
+//! `set_table_key(table, columns)`.
+
+use crate::host::{Call, Function, Parameter, Plan, Result, Value};
+use crate::lake::edit::{self, DRY_RUN};
+use crate::lake::{Column, DUCKLAKE_NAME, Lake, Object, find_column, locate};
+use crate::sql::{fill, ident, join, literal};
+
+pub const FUNCTION: Function = Function {
+    name: "set_table_key",
+    positional: &[Parameter::text("table"), Parameter::any("columns")],
+    named: &[DRY_RUN, DUCKLAKE_NAME],
+    description: "Stores the columns that identify a table's rows, as the default key of every history function. NULL \
+                  clears it.",
+    example: "CALL set_table_key('subjects', ['subject_id'])",
+    plan,
+};
+
+/// Fenced, since DuckLake's statistics can be wrong and `GROUP BY` trusts them.
+const REPEATED: &str = "
+    WITH scan AS MATERIALIZED (SELECT {key} FROM {table})
+    SELECT concat_ws(', ', {shown}), count(*) FROM (FROM scan OFFSET 0) GROUP BY {key} HAVING count(*) > 1
+    ORDER BY {key} LIMIT 1";
+
+fn plan(call: &Call) -> Result<Plan> {
+    let location = locate(call, &call.args.required::<String>("table")?)?;
+    let names: Vec<String> = call.args.optional("columns")?.unwrap_or_default();
+    let result = ["table_name VARCHAR", "position BIGINT", "column_name VARCHAR"];
+    edit::plan(call, &result, location.lake.clone(), move |call, edit| {
+        let table = location.within(&edit.lake).table(call)?;
+        let (shown, columns) = (table.display_name(), edit.lake.columns(table.id, edit.lake.head)?);
+        let mut key: Vec<&Column> = Vec::new();
+        for name in &names {
+            let column = find_column(&columns, name, &shown)?;
+            if key.iter().any(|known| known.id == column.id) {
+                bail!("the column \"{}\" is in the key twice. Name it once", column.name);
+            }
+            key.push(column);
+        }
+        if !key.is_empty() {
+            check_unique(&edit.lake, &table, &key)?;
+        }
+        edit.set_key(&table, &key)?;
+        let row = |(position, column): (i64, &Column)| -> Vec<Value> {
+            vec![shown.as_str().into(), position.into(), column.name.as_str().into()]
+        };
+        Ok((1..).zip(key).map(row).collect())
+    })
+}
+
+fn check_unique(lake: &Lake, table: &Object, key: &[&Column]) -> Result<()> {
+    let show = |column: &&Column| {
+        format!("{} || ' = ' || coalesce({}::VARCHAR, 'NULL')", literal(&column.name), ident(&column.name))
+    };
+    let (names, shown) = (join(key.iter().map(|column| ident(&column.name)), ", "), join(key.iter().map(show), ", "));
+    let sql = fill(REPEATED, &[("key", &names), ("shown", &shown), ("table", &lake.sql_name(table))]);
+    if let Some(row) = lake.db.query(&sql)?.first() {
+        let (value, count): (String, i64) = (row.get(0)?, row.get(1)?);
+        bail!(
+            "the key is not unique in {}: {count} rows have {value}. Add a column to the key, or remove the repeats",
+            table.display_name()
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,62 @@
+//! `tag_snapshot(name)`.
+
+use chrono::Utc;
+
+use super::list_tags::{COLUMNS, rows};
+use crate::host::{Call, Function, Parameter, Plan, Result};
+use crate::lake::edit::{self, DRY_RUN, stored_time};
+use crate::lake::store::{self, Tag};
+use crate::lake::{DUCKLAKE_NAME, Version, default_lake, settings};
+
+pub const FUNCTION: Function = Function {
+    name: "tag_snapshot",
+    positional: &[Parameter::text("name")],
+    named: &[&[Parameter::any("version"), Parameter::flag("overwrite", false)], DRY_RUN, DUCKLAKE_NAME],
+    description: "Names a snapshot, the latest by default. The name then works wherever a version does.",
+    example: "CALL tag_snapshot('first-load', version := 1)",
+    plan,
+};
+
+const MAX_NAME_BYTES: usize = 1024;
+
+fn plan(call: &Call) -> Result<Plan> {
+    let name: String = call.args.required("name")?;
+    check_name(&name)?;
+    let (overwrite, created_by) = (call.args.flag("overwrite", false)?, settings::author(call, "author", None)?);
+    let lake = default_lake(call)?;
+    // "Latest" is fixed here, so that a retry cannot slide on to another writer's commit.
+    let version = call.args.optional("version")?.unwrap_or(Version::Id(lake.head));
+    edit::plan(call, COLUMNS, lake, move |_, edit| {
+        let snapshot = edit.lake.resolve(&version)?;
+        let tag = match store::tags(&edit.lake)?.into_iter().find(|tag| tag.name == name) {
+            Some(same) if same.snapshot == snapshot => same,
+            Some(other) if !overwrite => {
+                bail!("the tag '{name}' already names snapshot {}. Pass overwrite := true to move it", other.snapshot)
+            }
+            _ => {
+                let created_at = Utc::now().timestamp_micros();
+                let row =
+                    vec![name.as_str().into(), snapshot.into(), created_by.clone().into(), stored_time(created_at)];
+                edit.delete(store::TAGS, "name", name.as_str().into());
+                edit.insert(store::TAGS, &[row]);
+                Tag { name: name.clone(), snapshot, created_by: created_by.clone(), created_at }
+            }
+        };
+        rows(&edit.lake, &[tag])
+    })
+}
+
+fn check_name(name: &str) -> Result<()> {
+    if name.trim().is_empty() {
+        bail!("the tag's name is empty");
+    }
+    if name.len() > MAX_NAME_BYTES {
+        bail!("the tag's name is longer than the limit of {MAX_NAME_BYTES} bytes");
+    }
+    let reading = match Version::parse(name) {
+        Ok(Version::Tag(_)) => return Ok(()),
+        Ok(Version::Time(_)) => "a time",
+        _ => "a snapshot id",
+    };
+    bail!("as a version, '{name}' reads as {reading}. Start the name with a word, as in 'cut-{name}'")
+}

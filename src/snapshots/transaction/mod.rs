@@ -1,0 +1,171 @@
+//! `with_transaction(statements)`: a script as one snapshot.
+
+mod renames;
+mod script;
+
+use std::collections::BTreeSet;
+
+use crate::host::{Call, Function, Parameter, Result};
+use crate::lake::commit::{self, COMMIT, Declaration, Fields, Outcome, Writer};
+use crate::lake::{DUCKLAKE_NAME, Lake, Location, default_lake, placeholders, settings};
+use crate::sql::{ident, literal, qualified, same_name};
+use renames::Renames;
+use script::{Action, Statement};
+
+pub const FUNCTION: Function = Function {
+    name: "with_transaction",
+    positional: &[Parameter::any("statements")],
+    named: &[COMMIT, DUCKLAKE_NAME],
+    description: "Runs a script, or a list of statements, as one snapshot with an author and a message. Any error \
+                  rolls all of it back.",
+    example: "CALL with_transaction('UPDATE subjects SET site = site + 100', commit_message := 'Renumber the sites')",
+    plan: |call| commit::plan(call, &WRITER),
+};
+
+static WRITER: Declaration = Declaration {
+    function: &FUNCTION,
+    columns: &["snapshot_id BIGINT", "author VARCHAR", "commit_message VARCHAR"],
+    open,
+};
+
+struct Transaction {
+    lake: Lake,
+    statements: Vec<Statement>,
+    /// The writers that have run, each with its own arguments.
+    nested: Vec<(Call, Box<dyn Writer>)>,
+}
+
+fn open(call: &Call) -> Result<Box<dyn Writer>> {
+    let statements = script::parse(&call.args.required::<Vec<String>>("statements")?)?;
+    Ok(Box::new(Transaction { lake: default_lake(call)?, statements, nested: Vec::new() }))
+}
+
+impl Writer for Transaction {
+    fn lake(&self) -> &Lake {
+        &self.lake
+    }
+
+    fn run(&mut self, call: &Call) -> Result<Outcome> {
+        confine(call, &self.lake)?;
+        let renames = Renames::new(&self.lake, &self.statements)?;
+        let mut run = Run { call, lake: &self.lake, renames, unchecked: BTreeSet::new(), outcome: Outcome::default() };
+        for (number, statement) in (1..).zip(&self.statements) {
+            if !matches!(statement.action, Action::Query | Action::Rows { .. }) {
+                run.check_new_rows()?;
+            }
+            let writer =
+                run.statement(statement).map_err(|error| error.during(script::label(number, &statement.sql)))?;
+            self.nested.extend(writer);
+        }
+        run.check_new_rows()?;
+        let count = self.statements.len();
+        let message = format!("Run {count} statement{}", if count == 1 { "" } else { "s" });
+        let fields = Fields::of(call)?.or_message(&message)?;
+        let rows = vec![vec![fields.author.into(), fields.message.into()]];
+        let appends = |statement: &Statement| matches!(statement.action, Action::Rows { only_adds: true, .. });
+        let only_appended = self.statements.iter().all(appends);
+        Ok(Outcome { rows, message, only_appended, may_be_empty: true, ..run.outcome })
+    }
+
+    fn after_commit(&self, _: &Call) -> Result<()> {
+        self.nested.iter().try_for_each(|(call, writer)| writer.after_commit(call))
+    }
+}
+
+/// Keeps the script's writes in the lake, and in this transaction.
+fn confine(call: &Call, lake: &Lake) -> Result<()> {
+    let Some(schema) = lake.schema_named("main").or(lake.schema_names().next()) else { return Ok(()) };
+    let current: String = call.db.value("SELECT system.main.current_database()")?;
+    let schema = qualified(&[&lake.name, schema]);
+    // Names mean the lake first, as they do in every other function.
+    if !same_name(&current, &lake.name) {
+        let path = call.caller.setting::<Option<String>>("search_path")?.filter(|path| !path.is_empty());
+        let path = format!("{schema},{}", path.unwrap_or_else(|| format!("{}.main", ident(&current))));
+        call.db.execute(&format!("SET SESSION search_path = {}", literal(&path)))?;
+    }
+    // This changes nothing, but a transaction writes to one database only, and now that is the lake.
+    call.db.execute(&format!("CREATE SCHEMA IF NOT EXISTS {schema}"))?;
+    // A writer that hides in a view or a macro must not commit by itself.
+    let setting = settings::COMMIT_INSIDE_TRANSACTION.name;
+    if call.can_set(setting) {
+        call.db.execute(&format!("SET SESSION {setting} = false"))?;
+    }
+    Ok(())
+}
+
+/// One pass over the script.
+struct Run<'a> {
+    call: &'a Call,
+    lake: &'a Lake,
+    renames: Renames,
+    /// Tables with new rows that have not been looked at.
+    unchecked: BTreeSet<Vec<String>>,
+    outcome: Outcome,
+}
+
+impl Run<'_> {
+    fn statement(&mut self, statement: &Statement) -> Result<Option<(Call, Box<dyn Writer>)>> {
+        let call = self.call;
+        let execute = || call.db.execute_as_written(&statement.sql);
+        match &statement.action {
+            Action::Writer(declaration) => return self.writer(declaration, &statement.sql).map(Some),
+            Action::Query => drop(execute()?),
+            Action::Rows { table, .. } => {
+                self.outcome.changed |= execute()? > 0;
+                self.unchecked.insert(table.clone());
+            }
+            Action::Define(table) => {
+                execute()?;
+                self.outcome.changed = true;
+                self.unchecked.extend(table.clone());
+            }
+            Action::Rename { object, to } => {
+                self.outcome.targets.extend(self.renames.run(call, object, to, execute)?);
+                self.outcome.changed = true;
+            }
+        }
+        Ok(None)
+    }
+
+    fn writer(&mut self, declaration: &Declaration, sql: &str) -> Result<(Call, Box<dyn Writer>)> {
+        let mut args = self.call.arguments_of(sql)?;
+        let mut commit_fields = COMMIT.iter().map(|parameter| parameter.name).chain(["commit_author"]);
+        if let Some(field) = commit_fields.find(|field| args.0.contains_key(field)) {
+            bail!("a nested writer shares the transaction's commit, so give {field} to with_transaction instead");
+        }
+        if args.optional::<String>("ducklake_name")?.is_none() {
+            args.0.insert("ducklake_name", self.lake.name.as_str().into());
+        }
+        let call = self.call.nested(args);
+        let mut writer = (declaration.open)(&call)?;
+        if writer.lake().name != self.lake.name {
+            bail!("it writes to the lake \"{}\", and the transaction is on \"{}\"", writer.lake().name, self.lake.name);
+        }
+        let outcome = writer.run(&call)?;
+        self.outcome.changed |= outcome.changed;
+        self.outcome.targets.extend(outcome.targets);
+        Ok((call, writer))
+    }
+
+    /// Runs before a statement that could rename these tables, and at the end.
+    fn check_new_rows(&mut self) -> Result<()> {
+        for name in std::mem::take(&mut self.unchecked) {
+            if let Some(location) = in_lake(self.call, self.lake, &name)? {
+                placeholders::check_new_rows(self.call, &location.live_existing(self.call)?)?;
+                self.outcome.targets.push(location.target());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where a name in a statement points, unless that is one of the script's temp objects or nothing.
+fn in_lake(call: &Call, lake: &Lake, name: &[String]) -> Result<Option<Location>> {
+    let parts: Vec<&str> = name.iter().map(String::as_str).collect();
+    let as_temp = qualified(&[&["temp"], parts.strip_prefix(&["temp"]).unwrap_or(&parts)].concat());
+    if parts.len() < 3 + usize::from(parts[0] == "temp") && call.db.prepare(&format!("DESCRIBE {as_temp}")).is_ok() {
+        return Ok(None);
+    }
+    let location = Location::in_lake(call, lake, name)?;
+    Ok(location.live()?.map(|_| location))
+}
