@@ -1,5 +1,6 @@
 //! `create_view(query, view_name)`.
 
+use super::anchored::anchored;
 use super::portable::portable;
 use super::set_table::write_comment;
 use crate::host::{Call, Function, Parameter, Result};
@@ -51,7 +52,7 @@ impl Writer for CreateView {
             Some(_) if !self.replace => bail!("the view {name} exists. Leave replace := false out to replace it"),
             _ => {}
         }
-        let query = portable(call, location, &self.query)?;
+        let query = portable(call, location, &anchored(call, &location.lake, &self.query)?)?;
         let redefined = !old.as_ref().is_some_and(|old| is_defined_as(old, &query));
         if redefined {
             call.db.execute(&format!("CREATE OR REPLACE VIEW {sql_name} AS {query}"))?;

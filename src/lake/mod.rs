@@ -3,6 +3,7 @@
 //! [`locate`] turns a user's name into a [`Lake`] and an [`Object`]. A `Lake` shows nothing past its head, which is
 //! the latest snapshot when it was opened, or the pin.
 
+mod anchor;
 mod attach;
 mod columns;
 mod comments;

@@ -1,7 +1,7 @@
 //! Finds the lake, and the table or view, that a user's name means.
 
 use super::attach::{Attachment, attachments};
-use super::{Lake, Object, ObjectKind, SnapshotId};
+use super::{Lake, Object, ObjectKind, SnapshotId, anchor};
 use crate::host::{Call, Error, Parameter, Result};
 use crate::sql::{join, nearest, parse_name, parse_name_list, qualified, same_name};
 
@@ -44,7 +44,13 @@ impl Scope {
         path.push((current.clone(), "main".to_owned()));
         let mut scope = Self { lakes, path, named: None };
         if let Some(name) = call.args.optional::<String>("ducklake_name")? {
-            scope.named = Some(scope.lake_named(&name).ok_or_else(|| scope.not_a_lake(&name))?);
+            scope.named = scope.lake_named(&name);
+            if scope.named.is_none() && anchor::is_anchor(&name) {
+                let (lake, schemas) = anchor::resolve(call, &scope.lakes, &name)?;
+                scope.path = schemas.into_iter().map(|schema| (scope.lakes[lake].name.clone(), schema)).collect();
+                scope.named = Some(lake);
+            }
+            scope.named.ok_or_else(|| scope.not_a_lake(&name))?;
         }
         Ok(scope)
     }
@@ -170,6 +176,15 @@ pub fn locate_all(
     objects.sort_by(|a, b| (&a.schema, &a.name, a.id).cmp(&(&b.schema, &b.name, b.id)));
     objects.dedup();
     Ok((lake.map_or_else(|| scope.default_lake(call), Ok)?, objects))
+}
+
+impl Lake {
+    /// A `ducklake_name` that finds this lake under any attach name, and looks names up in it as the caller does now.
+    pub fn anchor(&self, call: &Call) -> Result<String> {
+        let scope = Scope::of(&call.nested(Default::default()))?;
+        let schemas = scope.schemas(scope.lake_named(&self.name).as_slice());
+        anchor::write(self, &schemas.into_iter().map(|(_, schema)| schema).collect::<Vec<_>>())
+    }
 }
 
 impl Location {
