@@ -27,7 +27,6 @@ impl Macro {
     fn definition(&self) -> String {
         let common = [("macro", self.name), ("lake", LAKE), ("fold", FOLD)];
         let table_columns = fill(include_str!("table_columns.sql"), &common);
-        let own = [("table_columns", table_columns.as_str()), ("values", "COLUMNS('^c[0-9]+$')")];
-        fill(self.template, &[&common[..], &own].concat())
+        fill(self.template, &[&common[..], &[("table_columns", &table_columns)]].concat())
     }
 }

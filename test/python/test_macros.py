@@ -49,7 +49,13 @@ def test_cell_changes(client):
 
     assert rows("FROM snapshot_cell_changes('pots', 2)") == []
     assert rows("FROM snapshot_cell_changes('POTS', 3)") == [(3, 3, "seeds", "30", None), (3, 3, "kind", "clay", "tin")]
-    assert [column[0] for column in client.description] == "snapshot_id rowid column_name old_value new_value".split()
+    assert [column[0] for column in client.description] == [
+        "snapshot_id",
+        "rowid",
+        "column_name",
+        "old_value",
+        "new_value",
+    ]
     assert rows("FROM snapshot_cell_changes('pots', 4)") == [(4, 21, "seeds", "210", "211")]
     assert rows("SELECT new_value FROM snapshot_cell_changes('pots', 4) WHERE snapshot_id = 4 AND rowid > 5") == [
         ("211",)
@@ -63,6 +69,24 @@ def test_cell_changes(client):
     ]
     client.execute("USE memory")
     assert len(rows("FROM other.snapshot_cell_changes('pots', 3, ducklake_name := 'other')")) == 2
+
+
+def test_values_are_compared_exactly(new_catalog):
+    catalog = new_catalog("parquet")
+    with catalog.connect() as con:
+        con.execute("""
+            CREATE TABLE t AS SELECT 'a' AS word, INTERVAL 1 MONTH AS span, 0::DOUBLE AS zero, ['NULL'] AS items;
+            UPDATE t SET word = 'A', span = INTERVAL 30 DAYS, zero = '-0.0', items = [NULL];
+            CALL install_macros()""")
+    with plain_client(catalog) as con:
+        con.execute("SET default_collation = 'nocase'")
+        assert con.execute(
+            "SELECT column_name, old_value, new_value FROM snapshot_cell_changes('t', 2)"
+        ).fetchall() == [
+            ("word", "a", "A"),
+            ("span", "1 month", "30 days"),
+            ("items", "['NULL']", "[NULL]"),
+        ]
 
 
 def test_labels(client):
