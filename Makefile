@@ -52,7 +52,10 @@ bench: release setup
 clean:
 	rm -rf build dist target
 
-.PHONY: package
+.PHONY: package reference
+
+reference: release setup
+	$(BIN)/python scripts/write_reference.py docs/reference.md
 
 package: release setup
 	rm -rf '$(DIST)/repository' '$(DIST)'/lakeledger-*.whl

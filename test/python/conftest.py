@@ -1,5 +1,6 @@
 import pytest
 
+import packages
 import postgres_server
 from harness import ALL_KINDS, Catalog, connect
 
@@ -8,6 +9,18 @@ from harness import ALL_KINDS, Catalog, connect
 def postgres():
     with postgres_server.running() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def dist(tmp_path_factory):
+    """The folder that `make package` fills."""
+    return packages.build(tmp_path_factory.mktemp("dist"))
+
+
+@pytest.fixture(scope="session")
+def wheel_site(dist, tmp_path_factory):
+    """A folder for PYTHONPATH, with the wheel installed."""
+    return packages.install_wheel(dist, tmp_path_factory.mktemp("site"))
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Real DuckDB connections and real lakes, for tests and benchmarks."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,6 +35,12 @@ def connect(database=":memory:", *, read_only=False, **config):
     con = duckdb.connect(str(database), read_only=read_only, config=CONFIG | config)
     con.execute(f"LOAD ducklake; LOAD {literal(EXTENSION)}; SET GLOBAL TimeZone = 'UTC'")
     return con
+
+
+def code_block(page, heading, language):
+    """The first block in that language under a heading of a page in docs/."""
+    section = (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1]
+    return re.search(rf"^```{language}\n(.*?)^```$", section, re.MULTILINE | re.DOTALL)[1]
 
 
 def missing(program):

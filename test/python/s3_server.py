@@ -47,10 +47,9 @@ class Server:
         key, password = "tests", secrets.token_hex()
         user = {"name": key, "credentials": [{"accessKey": key, "secretKey": password}], "actions": ["Admin"]}
         (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
-        self.secret_sql = f"""
-            LOAD httpfs;
-            CREATE SECRET (TYPE s3, PROVIDER config, KEY_ID '{key}', SECRET '{password}', REGION 'us-east-1',
-                ENDPOINT '127.0.0.1:{self.ports["s3.port"]}', URL_STYLE 'path', USE_SSL false)"""
+        self.access = f"""PROVIDER config, KEY_ID '{key}', SECRET '{password}', REGION 'us-east-1',
+            ENDPOINT '127.0.0.1:{self.ports["s3.port"]}', URL_STYLE 'path', USE_SSL false"""
+        self.secret_sql = f"LOAD httpfs; CREATE SECRET (TYPE s3, {self.access})"
 
     def new_folder(self):
         return f"s3://{BUCKET}/{next(self.numbers)}"
