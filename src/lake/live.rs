@@ -1,7 +1,7 @@
 //! Tables and views as the open transaction sees them. The `ducklake_*` tables show only what is committed.
 
 use super::{Lake, Location, ObjectKind};
-use crate::host::{Call, Error, Result, Row};
+use crate::host::{Call, Connection, Error, Result, Row};
 use crate::sql::{fill, literal, qualified, same_name};
 
 #[derive(Debug, Clone)]
@@ -29,9 +29,11 @@ pub struct LiveColumn {
 }
 
 const OBJECTS: &str = "
-    SELECT schema_name, table_name, comment, NULL, table_oid FROM system.main.duckdb_tables() WHERE database_name = {lake}
-    UNION ALL
-    SELECT schema_name, view_name, comment, sql, view_oid FROM system.main.duckdb_views() WHERE database_name = {lake}";
+    SELECT * FROM (
+        SELECT schema_name, table_name AS name, comment, NULL, table_oid, database_name FROM system.main.duckdb_tables()
+        UNION ALL
+        SELECT schema_name, view_name, comment, sql, view_oid, database_name FROM system.main.duckdb_views()
+    ) WHERE {filter}";
 
 const COLUMNS: &str = "
     SELECT column_name, data_type, is_nullable, nullif(column_default, 'NULL'), comment
@@ -39,11 +41,22 @@ const COLUMNS: &str = "
     WHERE database_name = {lake} AND schema_name = {schema} AND table_name = {name} ORDER BY column_index ASC";
 
 pub fn live_objects(lake: &Lake) -> Result<Vec<LiveObject>> {
+    objects_where(&lake.db, &format!("database_name = {}", literal(&lake.name)))
+}
+
+/// The tables and views of this name in every attached database, lake or not.
+pub fn live_namesakes(db: &Connection, name: &str) -> Result<Vec<LiveObject>> {
+    // `lower` folds more than DuckDB's names do.
+    let found = objects_where(db, &format!("lower(name) = lower({})", literal(name)))?;
+    Ok(found.into_iter().filter(|object| same_name(&object.name, name)).collect())
+}
+
+fn objects_where(db: &Connection, filter: &str) -> Result<Vec<LiveObject>> {
     let read = |row: &Row| {
         let definition: Option<String> = row.get(3)?;
         Ok(LiveObject {
             kind: if definition.is_some() { ObjectKind::View } else { ObjectKind::Table },
-            lake: lake.name.clone(),
+            lake: row.get(5)?,
             schema: row.get(0)?,
             name: row.get(1)?,
             comment: row.get(2)?,
@@ -51,7 +64,7 @@ pub fn live_objects(lake: &Lake) -> Result<Vec<LiveObject>> {
             oid: row.get(4)?,
         })
     };
-    lake.db.query(&fill(OBJECTS, &[("lake", &literal(&lake.name))]))?.iter().map(read).collect()
+    db.query(&fill(OBJECTS, &[("filter", filter)]))?.iter().map(read).collect()
 }
 
 impl Location {

@@ -23,14 +23,15 @@ mod snapshots;
 pub mod store;
 mod values;
 mod versions;
+mod views;
 
 pub use attach::{Backend, Lake};
 pub use columns::{Column, ColumnHistory, Shape, find_column};
 pub use comments::Comment;
 pub use ids::{ColumnId, ObjectId, SnapshotId, Span};
 pub use key_store::store_key;
-pub use live::{LiveColumn, LiveObject, live_objects};
-pub use names::{DUCKLAKE_NAME, Location, default_lake, locate, locate_all, locate_parts};
+pub use live::{LiveColumn, LiveObject, live_namesakes, live_objects};
+pub use names::{DUCKLAKE_NAME, Location, default_lake, lake_named, locate, locate_all, locate_parts, search_path};
 pub use objects::{Object, ObjectKind, display_name};
 pub use snapshots::{Snapshot, Touch};
 pub use values::{Missing, comparable, convert, differs, retype};

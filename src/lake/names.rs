@@ -31,18 +31,7 @@ impl Scope {
         if lakes.is_empty() {
             bail!("no DuckLake is attached. Attach one first: ATTACH 'ducklake:catalog.ducklake' AS lake");
         }
-        let entries = parse_name_list(&call.caller.setting::<Option<String>>("search_path")?.unwrap_or_default())?;
-        let current = match entries.first().map(Vec::as_slice) {
-            Some([database, _]) => database.clone(),
-            _ => call.db.value("SELECT system.main.current_database()")?,
-        };
-        let pair = |entry: &[String]| match entry {
-            [database, schema] => (database.clone(), schema.clone()),
-            _ => (current.clone(), entry.join(".")),
-        };
-        let mut path: Vec<_> = entries.iter().map(|entry| pair(entry)).collect();
-        path.push((current.clone(), "main".to_owned()));
-        let mut scope = Self { lakes, path, named: None };
+        let mut scope = Self { lakes, path: search_path(call)?, named: None };
         if let Some(name) = call.args.optional::<String>("ducklake_name")? {
             scope.named = scope.lake_named(&name);
             if scope.named.is_none() && anchor::is_anchor(&name) {
@@ -134,6 +123,28 @@ impl Scope {
         let creatable = locations.iter().position(|location| location.lake.schema_named(&location.schema).is_some());
         Ok(locations.swap_remove(former.filter(|&at| Some(at) <= creatable).or(creatable).or(former).unwrap_or(0)))
     }
+}
+
+/// Pairs of database and schema, in the order in which DuckDB tries them.
+pub fn search_path(call: &Call) -> Result<Vec<(String, String)>> {
+    let entries = parse_name_list(&call.caller.setting::<Option<String>>("search_path")?.unwrap_or_default())?;
+    let current = match entries.first().map(Vec::as_slice) {
+        Some([database, _]) => database.clone(),
+        _ => call.db.value("SELECT system.main.current_database()")?,
+    };
+    let pair = |entry: &[String]| match entry {
+        [database, schema] => (database.clone(), schema.clone()),
+        _ => (current.clone(), entry.join(".")),
+    };
+    let mut path: Vec<_> = entries.iter().map(|entry| pair(entry)).collect();
+    path.push((current.clone(), "main".to_owned()));
+    Ok(path)
+}
+
+/// The attached database of this name, if it is a DuckLake.
+pub fn lake_named(call: &Call, name: &str) -> Result<Option<Lake>> {
+    let found = attachments(&call.db)?.into_iter().find(|lake| same_name(&lake.name, name));
+    found.map(|attachment| Lake::open(&call.db, &attachment)).transpose()
 }
 
 /// The lake that `ducklake_name` names, or the current one, or the only one.

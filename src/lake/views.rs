@@ -1,0 +1,26 @@
+//! The query that a view had at any snapshot.
+
+use super::{Lake, Object, SnapshotId};
+use crate::host::Result;
+use crate::sql::ident;
+use crate::sql::lex::tokens;
+
+/// What DuckLake stores in place of the lake's name, outside quotes.
+const LAKE: &str = "{DUCKLAKE_CATALOG}";
+
+impl Lake {
+    pub fn view_query(&self, view: &Object, at: SnapshotId) -> Result<String> {
+        let stored: String = self.db.value(&format!(
+            "SELECT sql FROM {} WHERE view_id = {} AND begin_snapshot <= {at} AND coalesce(end_snapshot > {at}, true)",
+            self.meta("ducklake_view"),
+            view.id,
+        ))?;
+        let (mut query, mut copied) = (String::new(), 0);
+        for token in tokens(&stored)?.iter().filter(|token| stored[token.start..].starts_with(LAKE)) {
+            query += &stored[copied..token.start];
+            query += &ident(&self.name);
+            copied = token.start + LAKE.len();
+        }
+        Ok(query + &stored[copied..])
+    }
+}
