@@ -81,3 +81,21 @@ else
 test_release: setup
 	$(BIN)/pytest test/python/test_sql.py -k 'not postgres' $(ARGS)
 endif
+
+.PHONY: test-r fuzz
+
+# Checks labelled files against real R, which it installs from conda-forge unless RSCRIPT names one.
+RSCRIPT ?= build/r/bin/Rscript
+
+build/r/bin/Rscript:
+	micromamba create -y -q -p '$(CURDIR)/build/r' --override-channels -c conda-forge r-base r-arrow r-haven
+
+test-r: release setup $(RSCRIPT)
+	RSCRIPT='$(abspath $(RSCRIPT))' $(BIN)/pytest test/r/check_with_r.py
+
+# Fuzzes the parser of R's serialisation. It needs nightly Rust and cargo-fuzz.
+FUZZ_SECONDS ?= 600
+
+fuzz:
+	mkdir -p fuzz/corpus/r_serial
+	cargo +nightly fuzz run r_serial fuzz/corpus/r_serial fuzz/seeds -- -max_total_time=$(FUZZ_SECONDS)

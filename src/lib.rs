@@ -8,6 +8,7 @@ pub mod sql;
 pub mod comments;
 mod help;
 pub mod history;
+pub mod labels;
 mod macros;
 mod snapshots;
 
@@ -37,6 +38,13 @@ const FUNCTIONS: &[&host::Function] = &[
     &comments::get::FUNCTION,
     &comments::create_view::FUNCTION,
     &comments::drop_view::FUNCTION,
+    // Labels
+    &labels::copy_column_comments::FUNCTION,
+    &labels::data_dictionary::FUNCTION,
+    &labels::file_labels::FUNCTION,
+    &labels::read_labelled::FUNCTION,
+    &labels::export_labelled::FUNCTION,
+    &labels::label_roundtrip::FUNCTION,
     // Macros and help
     &macros::install::FUNCTION,
     &help::FUNCTION,
@@ -49,8 +57,13 @@ pub static WRITERS: &[&lake::commit::Declaration] = &[
     &comments::set_columns::WRITER,
     &comments::create_view::WRITER,
     &comments::drop_view::WRITER,
+    // Labels
+    &labels::copy_column_comments::WRITER,
     // Macros
     &macros::install::WRITER,
 ];
 
-entry_point!(FUNCTIONS, lake::settings::ALL);
+/// Functions that only lakeledger's own SQL calls.
+const INTERNAL: &[&host::Function] = &[&labels::pipe::FUNCTION];
+
+entry_point!(&[FUNCTIONS, INTERNAL].concat(), lake::settings::ALL);

@@ -1,0 +1,58 @@
+//! `export_labelled(table_or_query, path)`.
+
+use super::export::Target;
+use super::source::Source;
+use super::{file, parquet};
+use crate::host::{Call, File, Function, Parameter, Plan, Result, Rows, columns};
+use crate::lake::DUCKLAKE_NAME;
+
+pub const FUNCTION: Function = Function {
+    name: "export_labelled",
+    positional: &[Parameter::text("table_or_query"), Parameter::text("path")],
+    named: &[&[Parameter::text("format"), Parameter::flag("overwrite", false)], DUCKLAKE_NAME],
+    description: "Writes rows with their labels to a Parquet, SAS transport, SPSS or Stata file. What the format \
+                  cannot hold is refused, never cut.",
+    example: "CALL export_labelled('subjects', 'subjects.parquet')",
+    plan,
+};
+
+const COLUMNS: &[&str] = &["path VARCHAR", "format VARCHAR", "rows_written BIGINT", "labels_written BIGINT"];
+
+fn plan(call: &Call) -> Result<Plan> {
+    let (data, path): (String, String) = (call.args.required("table_or_query")?, call.args.required("path")?);
+    let format = call.args.optional::<String>("format")?;
+    let target = Target::named(format.as_deref().unwrap_or(file::extension(&path)))?;
+    if file::Format::by_extension(&path).is_some_and(|named| named != target.format()) {
+        bail!("{path} would be misnamed for the format {}. Change one to match the other", target.format().name());
+    }
+    let overwrite = call.args.flag("overwrite", false)?;
+    Ok(Plan::new(columns(COLUMNS), move |call| {
+        check_path(call, &path, overwrite)?;
+        call.begin()?;
+        let source = Source::table_or_query(call, &data)?;
+        let labels = source.labels(call)?;
+        let rows = match target {
+            Target::Parquet => parquet::export(&call.db, &source, &labels, &path)?,
+            Target::Statistical(package, writer) => {
+                super::export::write(call, (package, writer), &source, &labels, &path)?
+            }
+        };
+        let written = labels.labelled().count() as i64 + i64::from(labels.table.is_some());
+        Ok(Rows::values(vec![vec![path.into(), target.format().name().into(), rows.into(), written.into()]]))
+    }))
+}
+
+fn check_path(call: &Call, path: &str, overwrite: bool) -> Result<()> {
+    if File::open(&call.db, path).is_err() {
+        return Ok(());
+    }
+    if !overwrite {
+        bail!("{path} exists. Pass overwrite := true to replace it");
+    }
+    // COPY replaces a local file by writing this one and renaming it.
+    let (folder, name) = path.split_at(path.rfind(['/', std::path::MAIN_SEPARATOR]).map_or(0, |slash| slash + 1));
+    if !path.contains("://") && File::open(&call.db, &format!("{folder}tmp_{name}")).is_ok() {
+        bail!("replacing {path} would also overwrite {folder}tmp_{name}. Move that file away first");
+    }
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! Dates and times. Every package stores them as plain numbers, and only a display format tells what they mean.
+
+use super::Kind;
+
+const SECOND: i64 = 1_000_000;
+const DAY: i64 = 86_400 * SECOND;
+/// About 27,000 years, well inside DuckDB's range.
+const MAX_DAYS: f64 = 1e7;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Moment {
+    Date,
+    Time,
+    Timestamp,
+}
+
+impl Moment {
+    pub fn sql_type(self) -> &'static str {
+        match self {
+            Self::Date => "DATE",
+            Self::Time => "TIME",
+            Self::Timestamp => "TIMESTAMP",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Clock {
+    Sas,
+    Spss,
+    Stata,
+}
+
+impl Clock {
+    /// Microseconds in one stored unit, and from the package's epoch to 1970.
+    fn scale(self, moment: Moment) -> (i64, i64) {
+        let unit = match (self, moment) {
+            (Self::Sas | Self::Stata, Moment::Date) => DAY,
+            (Self::Stata, _) => SECOND / 1000,
+            _ => SECOND,
+        };
+        let days = if self == Self::Spss { 141_428 } else { 3653 };
+        (unit, if moment == Moment::Time { 0 } else { days * DAY })
+    }
+
+    /// Days for a date, else microseconds. None when the SQL type cannot hold the number.
+    pub(super) fn read(self, moment: Moment, number: f64) -> Option<i64> {
+        let (unit, epoch) = self.scale(moment);
+        if number.abs() * unit as f64 > MAX_DAYS * DAY as f64 {
+            return None;
+        }
+        let rounded = |step: i64| {
+            let fraction = (number - number.floor()) * unit as f64;
+            number.floor() as i64 * unit + (fraction / step as f64).round() as i64 * step
+        };
+        // SPSS's doubles are 2 µs apart, so the whole millisecond that gives the same double is what was meant.
+        let micros = if units(rounded(1000), unit) == number { rounded(1000) } else { rounded(1) } - epoch;
+        match moment {
+            Moment::Date => (micros % DAY == 0).then_some(micros / DAY),
+            Moment::Time => (0..=DAY).contains(&micros).then_some(micros),
+            Moment::Timestamp => Some(micros),
+        }
+    }
+
+    /// None when reading the number back would give another value.
+    pub(super) fn write(self, moment: Moment, value: i64) -> Option<f64> {
+        let (unit, epoch) = self.scale(moment);
+        let micros = if moment == Moment::Date { value.checked_mul(DAY)? } else { value };
+        let number = units(micros.checked_add(epoch)?, unit);
+        (self.read(moment, number) == Some(value)).then_some(number)
+    }
+}
+
+fn units(micros: i64, unit: i64) -> f64 {
+    micros.div_euclid(unit) as f64 + micros.rem_euclid(unit) as f64 / unit as f64
+}
+
+/// Formats by name, without their width. Those that print part of a datetime, such as DTDATE, still hold one.
+const SAS_FORMATS: [(Moment, &str); 3] = [
+    (
+        Moment::Date,
+        "B8601DA DATE DAY DOWNAME E8601DA EURDFDD EURDFDE EURDFDN EURDFDWN EURDFMN EURDFMY EURDFWDX EURDFWKX IS8601DA \
+         JULDAY JULIAN MINGUO MONNAME MONTH MONYY NENGO NLDATE NLDATEL NLDATEM NLDATEMD NLDATEMN NLDATES NLDATEW \
+         NLDATEWN NLDATEYM NLDATEYQ NLDATEYR NLDATEYW QTR QTRR WEEKDATE WEEKDATX WEEKDAY WEEKU WEEKV WEEKW WORDDATE \
+         WORDDATX YEAR YYMON",
+    ),
+    (
+        Moment::Timestamp,
+        "B8601DN B8601DT B8601DX B8601DZ B8601LX DATEAMPM DATETIME DTDATE DTMONYY DTWKDATX DTYEAR DTYYQC E8601DN E8601DT \
+         E8601DX E8601DZ E8601LX EURDFDT IS8601DN IS8601DT IS8601DZ MDYAMPM NLDATM NLDATMAP NLDATML NLDATMM NLDATMS \
+         NLDATMW",
+    ),
+    (
+        Moment::Time,
+        "B8601LZ B8601TM B8601TZ E8601LZ E8601TM E8601TZ HHMM HOUR IS8601LZ IS8601TM IS8601TZ MMSS NLTIMAP NLTIME TIME \
+         TIMEAMPM TOD",
+    ),
+];
+
+/// Date formats that may end in a letter for their separator.
+const SAS_SEPARATED: [&str; 7] = ["DDMMYY", "MMDDYY", "MMYY", "YYMM", "YYMMDD", "YYQ", "YYQR"];
+
+/// What a numeric SAS variable with this format holds.
+pub(super) fn sas_kind(format: &str) -> Kind {
+    let name = format.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').to_ascii_uppercase();
+    let separated = |stem: &&str| matches!(name.strip_prefix(stem), Some("" | "B" | "C" | "D" | "N" | "P" | "S"));
+    let listed = SAS_FORMATS.iter().find(|(_, names)| names.split(' ').any(|known| known == name));
+    let moment = listed.map(|(moment, _)| *moment).or(SAS_SEPARATED.iter().any(separated).then_some(Moment::Date));
+    moment.map_or(Kind::Double, |moment| Kind::Temporal(moment, Clock::Sas))
+}
