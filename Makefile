@@ -10,7 +10,7 @@ INSTALLED := $(VENV)/installed-$(firstword $(shell cat test/requirements.txt scr
 DUCKDB := $(BIN)/duckdb -unsigned -cmd "SET extension_directory = '$(abspath $(VENV))/duckdb/extensions'; \
 	SET autoinstall_known_extensions = false; LOAD ducklake; LOAD '$(abspath $(EXTENSION))';"
 
-.PHONY: release setup test lint demo shell bench clean
+.PHONY: release setup test lint demo shell bench histories clean
 
 release:
 	cargo build --release --locked
@@ -48,6 +48,9 @@ shell: release setup
 
 bench: release setup
 	@set -e; for bench in test/bench/bench_*.py; do echo "== $$bench"; PYTHONPATH=test/python $(BIN)/python $$bench; done
+
+histories: release setup
+	PYTHONPATH=test/python $(BIN)/python -m histories $(ARGS)
 
 clean:
 	rm -rf build dist target

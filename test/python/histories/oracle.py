@@ -1,0 +1,132 @@
+"""What changed between recorded states, by the contract's definitions. It never looks at the lake."""
+
+import operator
+from dataclasses import dataclass
+
+from .record import TEMPORARY_ROWID
+from .table import NAN, Row, State
+
+
+@dataclass(frozen=True)
+class Rules:
+    keyed: bool
+    only: frozenset | None = None  # uids of the columns to compare
+    nan_is_null: bool = False
+
+    def columns(self, state):
+        return [column for column in state.columns if self.only is None or column.uid in self.only]
+
+    def same(self, old, new):
+        return old == new or (self.nan_is_null and {old, new} == {None, NAN})
+
+
+@dataclass
+class Change:
+    before: State
+    after: State
+    old: Row | None
+    new: Row | None
+    cells: list  # (column, old value, new value)
+    optional: bool = False  # an update that only rowids reveal, where they may be lost
+
+    @property
+    def type(self):
+        return "insert" if self.old is None else "delete" if self.new is None else "update"
+
+    @property
+    def row(self):
+        return self.new or self.old
+
+
+def initial_value(column, before, after):
+    """What the rows of `before` hold in a column that was added since."""
+    return column.default if before.table_id == after.table_id else None
+
+
+def cells(before, after, old, new, rules):
+    if new is None:
+        kept = {column.uid for column in after.columns or before.columns}
+        columns = [column for column in rules.columns(after if after.columns else before) if column.uid in kept]
+        values = [(c, c.conform(old.values[c.uid]), None) for c in columns if c.uid in old.values]
+    elif old is None:
+        values = [(c, None, new.values[c.uid]) for c in rules.columns(after)]
+    else:
+        values = [
+            (c, c.conform(old.values.get(c.uid, initial_value(c, before, after))), new.values[c.uid])
+            for c in rules.columns(after)
+        ]
+    same = rules.same if old and new else operator.eq
+    return [cell for cell in values if not same(*cell[1:])]
+
+
+def compare(before, after, rules, shaky=False, confirmed=None):
+    """The changes from one state to a later one.
+
+    `shaky` says that a merge or a gap may have hidden which rows are the same. `confirmed(change)` then settles each
+    optional update: one that is not confirmed is a delete and an insert, or nothing when no cell changed.
+    """
+    olds, news, pairs = dict(before.rows), dict(after.rows), []
+    if rules.keyed:
+        pairs = [(olds.pop(key), news.pop(key)) for key in olds.keys() & news.keys()]
+    olds = {row.identity: row for row in olds.values()}
+    pairs += [(olds.pop(row.identity, None), row) for row in news.values()]
+    pairs += [(row, None) for row in olds.values()]
+
+    def change(old, new):
+        return Change(before, after, old, new, cells(before, after, old, new, rules))
+
+    for old, new in pairs:
+        found = change(old, new)
+        if found.type == "update":
+            rewritten = old.identity == new.identity and new.identity in after.updated
+            if not found.cells and not rewritten and old.key == new.key:
+                continue
+            by_rowid_alone = old.key != new.key or not found.cells
+            lost = shaky or max(old.rowid, new.rowid) >= TEMPORARY_ROWID
+            found.optional = by_rowid_alone and (rules.keyed and lost or not found.cells and is_gap(before, after))
+            if found.optional and confirmed and not confirmed(found):
+                if old.key != new.key:
+                    yield from (change(old, None), change(None, new))
+                continue
+        yield found
+
+
+def is_gap(before, after):
+    return after.snapshot > before.snapshot + 1
+
+
+def flatten(columns, prefix=""):
+    """Columns and struct fields by uid, with dotted names."""
+    found = {}
+    for column in columns:
+        found[column.uid] = (prefix, column)
+        found |= flatten(column.fields, f"{column.name}.")
+    return found
+
+
+def schema_events(before, after):
+    """(change, column name, old value, new value). Values that the contract leaves open are None."""
+    if not after.columns:
+        return
+    if before.table_id != after.table_id:
+        yield ("created", None, None, None)
+        return
+    if before.name != after.name:
+        yield ("table_renamed", None, None, None)
+    olds, news = flatten(before.columns), flatten(after.columns)
+    tops = {column.uid for column in before.columns} & {column.uid for column in after.columns}
+    lasting = {uid for c in (*before.columns, *after.columns) if c.uid in tops for uid in flatten(c.fields)}
+    for uid in olds.keys() | news.keys():
+        prefix, column = news.get(uid) or olds[uid]
+        name = prefix + column.name
+        if uid not in olds or uid not in news:
+            if not prefix or uid in lasting:
+                yield ("added" if uid in news else "dropped", name, None, None)
+            continue
+        old = olds[uid][1]
+        if old.name != column.name:
+            yield ("renamed", name, olds[uid][0] + old.name, name)
+        if old.type != column.type:
+            yield ("type_changed", name, old.type, column.type)
+        if old.label != column.label:
+            yield ("comment_changed", name, old.label, column.label)

@@ -1,0 +1,222 @@
+"""One check a history function. Each raises `Wrong` or `Refused`, or returns when the answer is right."""
+
+from collections import Counter
+from functools import cache
+from itertools import pairwise
+
+from .oracle import compare, schema_events
+from .question import Refused, Wrong
+
+RANGE = ("start_snapshot", "end_snapshot")
+SHARED = ("key", "columns", "row_filter", "nan_is_null", "strict")
+CHANGE_TYPES = ["insert", "update", "delete"]
+
+
+def commit(state):
+    return {
+        "snapshot_id": state.snapshot,
+        "snapshot_time": state.time,
+        "author": state.author,
+        "commit_message": state.message,
+    }
+
+
+def key_of(q, row):
+    return {"id": row.key} if q.keyed else {}
+
+
+def image(q, row):
+    """A row in the columns of the range's end."""
+    return row and {c.name: c.conform(row.values.get(c.uid)) for c in q.rules.columns(q.last)}
+
+
+def fetched_image(q, values):
+    return values and {c.name: c.fetched(values[c.name]) for c in q.rules.columns(q.last)}
+
+
+def cell_rows(q, change):
+    for column, old, new in change.cells:
+        yield {
+            "rowid": change.row.rowid,
+            "column_name": q.last_of(column).name,
+            "old_value": column.text(old),
+            "new_value": column.text(new),
+            "change_type": change.type,
+            **key_of(q, change.row),
+        }
+
+
+def feed(q):
+    rows = q.ask("get_table_changes", q.options(*RANGE, *SHARED), timed=False)
+    expected = []
+    for change in q.all_changes():
+        images = {"update_preimage": change.old, "update_postimage": change.new}
+        for change_type, row in (images if change.type == "update" else {change.type: change.row}).items():
+            head = {"snapshot_id": change.after.snapshot, "rowid": change.row.rowid, "change_type": change_type}
+            expected.append(head | image(q, row))
+    q.expect([row | fetched_image(q, row) for row in rows], expected)
+
+
+def paired(q, types=None):
+    types = types or q.rng.choice([None, CHANGE_TYPES, q.rng.sample(CHANGE_TYPES, 2), ["delete"]])
+    rows = q.ask("table_changes_paired", q.options(*RANGE, *SHARED) + (f", change_types := {types}" if types else ""))
+    changes = [change for change in q.all_changes() if change.type in (types or ["update"])]
+    q.expect(rows, [commit(change.after) | cell for change in changes for cell in cell_rows(q, change)])
+
+
+def every_cell(q):
+    paired(q, CHANGE_TYPES)
+
+
+def wide(q):
+    rows = q.ask("table_changes_wide", q.options(*RANGE, *SHARED))
+    for row in rows:
+        row |= {side: fetched_image(q, row[side]) for side in ("old_row", "new_row")}
+        row["changed_columns"] = sorted(row["changed_columns"]) if row["change_type"] == "update" else None
+    expected = [
+        {
+            **commit(change.after),
+            "rowid": change.row.rowid,
+            "change_type": change.type,
+            "changed_columns": changed_names(q, change) if change.type == "update" else None,
+            "old_row": image(q, change.old),
+            "new_row": image(q, change.new),
+        }
+        for change in q.all_changes()
+    ]
+    q.expect(rows, expected)
+
+
+def changed_names(q, change):
+    return sorted(q.last_of(column).name for column, _, _ in change.cells)
+
+
+def touched(before, after):
+    return after.listed and not after.maintenance and (before.columns or after.columns)
+
+
+def summary(q):
+    rows = q.ask("table_changes_summary", q.options(*RANGE, *SHARED))
+    reported, expected = {row["snapshot_id"] for row in rows}, []
+    for before, after in q.steps():
+        changes = [change for change in q.changes(before, after) if q.keeps(change)]
+        lost = after.snapshot in q.expired
+        after_gap = after.snapshot - 1 in q.expired and after.snapshot in reported and not q.strict
+        # Under a filter, a snapshot with nothing to count may be left out.
+        idle = q.filter and after.snapshot not in reported and not any(schema_events(before, after))
+        if changes or after_gap or (touched(before, after) and not lost and not idle):
+            counts = Counter(change.type for change in changes)
+            names = Counter(name for c in changes if c.type == "update" for name in changed_names(q, c))
+            expected.append(
+                commit(after)
+                | {
+                    "rows_inserted": counts["insert"],
+                    "rows_updated": counts["update"],
+                    "rows_deleted": counts["delete"],
+                }
+                | {"cells_changed": names.total(), "changed_columns": sorted(names.items())}
+            )
+    q.expect([row | {"changed_columns": sorted(row["changed_columns"].items())} for row in rows], expected)
+    if not q.expired and not q.only:
+        events = Counter(after.snapshot for before, after in q.steps() for _ in schema_events(before, after))
+        rebuilds = {after.snapshot for before, after in q.steps() if before.table_id != after.table_id}
+        for row in rows:
+            if row["snapshot_id"] not in rebuilds and row["schema_changes"] != events[row["snapshot_id"]]:
+                raise Wrong(f"{q.sql}{row} should count {events[row['snapshot_id']]} schema changes")
+
+
+def schema(q):
+    q.strict = True
+    rows = q.ask("table_schema_changes", q.options(*RANGE, "key"))
+    expected = []
+    for before, after in pairwise(q.states[: q.last.snapshot + 1]):
+        existed = any(state.columns for state in q.history.states[: after.snapshot])
+        for change, name, old, new in schema_events(before, after) if after.snapshot >= q.first else ():
+            event = {"change": "rebuilt" if change == "created" and existed else change, "column_name": name}
+            expected.append(commit(after) | event | {"old_value": old, "new_value": new})
+    births = {after.snapshot for before, after in q.steps() if before.table_id != after.table_id}
+    rows = [row for row in rows if row["snapshot_id"] not in births or row["change"] in ("created", "rebuilt")]
+    for row in rows:
+        if row["change"] in ("created", "rebuilt", "table_renamed", "added", "dropped"):
+            row |= {"old_value": None, "new_value": None}
+    q.expect(rows, expected)
+
+
+def diff(q):
+    old = q.states[q.rng.choice([version for version in q.versions if version <= q.last.snapshot])]
+    q.first = q.last.snapshot + 1  # two surviving states need nothing in between, so expiry is no cause
+    rows = q.ask("diff_table_versions", f", {old.snapshot}" + q.options("new_version", *SHARED), timed=False)
+
+    @cache
+    def updates():
+        whole = q.ask("diff_table_versions", f", {old.snapshot}" + q.options("new_version", "key"), timed=False)
+        return {row["id"] for row in whole if row["change_type"] == "update"}
+
+    changes = compare(old, q.last, q.rules, q.rowids_in_doubt, lambda change: change.new.key in updates())
+    q.expect(rows, [cell for change in changes if q.keeps(change) for cell in cell_rows(q, change)], ordered=False)
+
+
+def blame(q):
+    q.start, q.first = None, q.oldest + 1
+    rows = q.ask("table_blame", q.options("version", *SHARED))
+    unknown = dict.fromkeys(commit(q.last))
+    credits = {key: {} for key in q.states[q.oldest].rows}  # by key, then by column
+    for before, after in q.steps():
+        added = {column.uid for column in after.columns} - {column.uid for column in before.columns}
+        old_credits = credits
+        credits = {key: dict(old_credits.get(key, {})) for key in after.rows}
+        for change in q.changes(before, after):
+            if change.type == "update":
+                changed = {column.uid: commit(after) for column, _, _ in change.cells}
+                credits[change.new.key] = old_credits[change.old.key] | changed
+            elif change.type == "insert":
+                credits[change.new.key] = dict.fromkeys(change.new.values, commit(after))
+        for credit in credits.values():
+            credit |= dict.fromkeys(added, commit(after))
+    expected = [
+        {"rowid": row.rowid, "column_name": column.name, "value": column.text(row.values[column.uid])}
+        | credits[key].get(column.uid, unknown)
+        | key_of(q, row)
+        for key, row in q.last.rows.items()
+        for column in q.rules.columns(q.last)
+        if q.matches(row)
+    ]
+    q.expect(rows, expected, ordered=False)
+
+
+def snapshots(q):
+    rows = q.ask("list_table_snapshots", "", may_refuse=False)
+    states = [q.history.states[snapshot] for snapshot in q.history.surviving]
+    q.strict = True
+    q.expect(rows, [commit(state) for state in states if state.listed])
+
+
+def findings(q):
+    """Asked with a plain question, whose refusal a finding must explain."""
+    history = q.history
+    found = {(row["finding"], row["snapshot_id"]) for row in q.ask("check_history", "", may_refuse=False, timed=False)}
+    kinds = {finding for finding, _ in found}
+    steps = [(a, b) for a, b in pairwise(history.states) if b.snapshot in history.surviving and touched(a, b)]
+    exact = {("missing_author", after.snapshot) for _, after in steps if after.author is None}
+    exact |= {("missing_message", after.snapshot) for _, after in steps if after.message is None}
+    births = [
+        after.snapshot for before, after in pairwise(history.states) if after.table_id not in (None, before.table_id)
+    ]
+    problems = {f for f in found if f[0].startswith("missing")} ^ exact
+    if not q.expired:
+        problems |= {f for f in found if f[0] == "rebuilt"} ^ {("rebuilt", snapshot) for snapshot in births[1:]}
+    causes = {"expired_gap": q.has_gap, "repeated_rowids": history.temporary_rowids, "renumbered_rows": history.merged}
+    problems |= {(kind, "without cause") for kind, cause in causes.items() if kind in kinds and not cause}
+    rowids = [row.rowid for row in history.states[-1].rows.values()]
+    if len(set(rowids)) < len(rowids) and not kinds & {"repeated_rowids", "renumbered_rows"}:
+        problems.add(("repeated_rowids", "not found"))
+    if not kinds & causes.keys():
+        try:
+            q.ask("table_changes_summary", q.options("key"))
+        except Refused as refusal:
+            problems.add((str(refusal), "refused without a finding"))
+    if problems:
+        raise Wrong(f"{q.sql}found {sorted(found, key=str)}\nwrong about {sorted(problems, key=str)}")
+
+
+OPTIONED = [feed, paired, wide, summary, schema, diff, blame]

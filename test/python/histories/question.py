@@ -1,0 +1,165 @@
+"""One random way of asking about a history: a key or none, a range, and the shared options."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+
+import duckdb
+
+from .oracle import Rules, compare, is_gap
+from .table import KEY
+
+FILTERS = {
+    "id % 2 = 0": lambda row: row.key % 2 == 0,
+    "id BETWEEN 2 AND 14": lambda row: 2 <= row.key <= 14,
+    "id > 15 OR id = 0": lambda row: row.key > 15 or row.key == 0,
+}
+
+
+class Wrong(Exception):
+    pass
+
+
+class Refused(Exception):
+    """An error for which the history gives cause."""
+
+
+class Question:
+    def __init__(self, con, history, rng, *, keyed, read_files, plain=False):
+        """A `plain` question covers the whole history and has no options."""
+        self.con, self.history, self.rng, self.keyed = con, history, rng, keyed
+        self.setting = f"SET lakeledger_read_files = {read_files}"
+        self.sql = ""  # all that was asked
+        now = history.states[-1]
+        self.states = [
+            state if keyed or state.table_id == now.table_id else replace(state, table_id=None, columns=(), rows={})
+            for state in history.states
+        ]
+        self.oldest = history.surviving[0]
+        self.versions = [snapshot for snapshot in history.surviving if self.states[snapshot].columns]
+
+        def sometimes(chance):
+            return not plain and rng.random() < chance
+
+        self.end = rng.choice(self.versions) if sometimes(0.4) else None
+        self.last = self.states[-1 if self.end is None else self.end]
+        earlier = [snapshot for snapshot in history.surviving if snapshot <= self.last.snapshot]
+        self.start = rng.choice(earlier) if sometimes(0.4) else None
+        self.first = max(1, self.oldest + 1 if self.start is None else self.start)
+        self.filter = rng.choice(list(FILTERS)) if sometimes(0.25) else None
+        self.only = self.choose_columns() if sometimes(0.25) else None
+        self.rules = Rules(keyed, self.only and frozenset(c.uid for c in self.only), sometimes(0.15))
+        # Without rowids or a key to trust, or a state to start from, no best answer can be called right or wrong.
+        knowable = (keyed or not self.rowids_in_doubt) and self.start != self.oldest
+        self.strict = not (knowable and sometimes(0.6 if self.expired else 0.1))
+
+    def choose_columns(self):
+        """Among those whose name never belonged to another column."""
+        owners = Counter(name for name, _ in {(c.name, c.uid) for state in self.states for c in state.columns})
+        clear = [column for column in self.last.columns if owners[column.name] == 1]
+        return [column for column in clear if self.rng.random() < 0.6] or [KEY]
+
+    @property
+    def rowids_in_doubt(self):
+        return self.history.merged or self.history.temporary_rowids
+
+    @cached_property
+    def expired(self):
+        return [state.snapshot for state in self.states if state.snapshot not in self.history.surviving]
+
+    @property
+    def has_gap(self):
+        reach = range(self.first - 1, self.last.snapshot)
+        return any(snapshot in reach for snapshot in self.expired)
+
+    def options(self, *names):
+        given = {
+            "key": "['id']" if self.keyed else None,
+            "start_snapshot": self.start,
+            "end_snapshot": self.end,
+            "version": self.end,
+            "new_version": self.end,
+            "columns": self.only and [column.name for column in self.only],
+            "row_filter": self.filter and f"'{self.filter}'",
+            "nan_is_null": self.rules.nan_is_null or None,
+            "strict": None if self.strict else False,
+        }
+        return "".join(f", {name} := {given[name]}" for name in names if given[name] is not None)
+
+    def ask(self, function, arguments, *, may_refuse=True, timed=True):
+        """The result's rows as dicts."""
+        select = "* REPLACE (epoch_us(snapshot_time) AS snapshot_time)" if timed else "*"
+        sql = f"{self.setting}; SELECT {select} FROM {function}('{self.history.name}'{arguments})"
+        self.sql += f"{sql};\n"
+        try:
+            rows = self.con.execute(sql).fetchall()
+        except duckdb.Error as error:
+            message = str(error).split("\nLINE")[0]
+            if may_refuse and self.strict and "expired" in message and self.has_gap:
+                raise Refused("expired") from error
+            if may_refuse and self.strict and "rowid" in message and not self.keyed and self.rowids_in_doubt:
+                cause = "temporary" if self.history.temporary_rowids else "renumbered"
+                lost = self.history.temporary_rowids or self.history.renumbered
+                raise Refused(f"rowids {cause}" if lost else "rowids possibly renumbered") from error
+            raise Wrong(f"{self.sql}failed without cause: {message}") from error
+        names = [column[0] for column in self.con.description]
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def steps(self):
+        """Pairs of states to compare. Without `strict`, a gap is stepped over."""
+        visible = [state for state in self.states if self.strict or state.snapshot in self.history.surviving]
+        for before, after in pairwise(visible):
+            if self.first <= after.snapshot <= self.last.snapshot:
+                gap = self.states[before.snapshot + 1 : after.snapshot]
+                if any(state.listed and not state.maintenance for state in gap):
+                    updated = after.updated.union(*(state.updated for state in gap))
+                    after = replace(after, author=None, message=None, updated=updated)
+                yield before, after
+
+    def unsigned(self):
+        """Snapshots that follow a harmless gap. Whether it is provably harmless decides if they keep their author."""
+        return {after.snapshot for before, after in self.steps() if is_gap(before, after) and after.author}
+
+    @cached_property
+    def updates_reported(self):
+        """Where an update is optional, `table_changes_wide` chooses, and every other function must agree with it."""
+        rows = self.ask("table_changes_wide", self.options("key", "start_snapshot", "end_snapshot", "strict"))
+        return {(row["snapshot_id"], row["new_row"]["id"]) for row in rows if row["change_type"] == "update"}
+
+    def matches(self, row):
+        return not self.filter or FILTERS[self.filter](row)
+
+    def keeps(self, change):
+        return any(self.matches(row) for row in (change.old, change.new) if row)
+
+    def changes(self, before, after):
+        def confirmed(change):
+            return (after.snapshot, change.new.key) in self.updates_reported
+
+        return list(compare(before, after, self.rules, self.history.merged, confirmed))
+
+    def all_changes(self):
+        return [change for step in self.steps() for change in self.changes(*step) if self.keeps(change)]
+
+    def last_of(self, column):
+        """The column as it last was in the range."""
+        states = reversed(self.states[: self.last.snapshot + 1])
+        visible = (state for state in states if self.strict or state.snapshot in self.history.surviving)
+        return next(c for state in visible for c in state.columns if c.uid == column.uid)
+
+    def expect(self, rows, expected, ordered=True):
+        """`rows` must be `expected` in any order within a snapshot, in the columns that `expected` has."""
+        names = list(expected[0] if expected else rows[0] if rows else [])
+        unsigned = self.unsigned()
+
+        def line(row):
+            hidden = ("author", "commit_message") if row.get("snapshot_id") in unsigned else ()
+            return ", ".join(f"{name}={row.get(name, '<absent>')!r}" for name in names if name not in hidden)
+
+        got, want = Counter(map(line, rows)), Counter(map(line, expected))
+        if got != want:
+            lines = [f"missing: {row}" for row in want - got][:4] + [f"extra:   {row}" for row in got - want][:4]
+            raise Wrong("\n".join([f"{self.sql}{len(rows)} rows for {len(expected)}", *lines]))
+        if ordered and any(a["snapshot_id"] > b["snapshot_id"] for a, b in pairwise(rows)):
+            raise Wrong(f"{self.sql}rows are not in snapshot order")

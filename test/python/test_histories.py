@@ -1,0 +1,35 @@
+"""Random histories against the table's recorded contents. `make histories` runs many more."""
+
+from contextlib import nullcontext
+
+import pytest
+
+from histories.steps import Step
+from histories.trial import run, shrink
+
+
+def assert_not_wrong(outcome):
+    if outcome.wrong:
+        pytest.fail(outcome.wrong, pytrace=False)
+    assert outcome.answers
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_history(seed):
+    assert_not_wrong(run(seed, thorough=seed < 4))
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+@pytest.mark.parametrize("seed", range(100, 103))
+def test_history_on_other_catalogs(seed, kind, new_catalog):
+    assert_not_wrong(run(seed, lambda: nullcontext(new_catalog(kind))))
+
+
+def test_shrinking_keeps_only_what_the_failure_needs():
+    insert, update, flush = ("insert", 1), ("update", 2), ("flush", 3)
+    steps = [Step((insert,)), Step((insert, update, insert), rival=insert), Step((flush,)), Step((insert,))]
+
+    def fails(candidate):
+        return {update, flush} <= {action for step in candidate for action in step.actions}
+
+    assert shrink(steps, fails) == [Step((update,)), Step((flush,))]
