@@ -21,6 +21,8 @@ use super::{
 };
 use crate::host::{Result, Value};
 
+/// Stata stops at 67,784.
+const MAX_NOTE_BYTES: u64 = 1 << 20;
 const CLOSING_TAG: &[u8] = b"</stata_dta>";
 
 pub fn open(open: Opener, options: Options) -> Result<Dataset> {
@@ -28,6 +30,7 @@ pub fn open(open: Opener, options: Options) -> Result<Dataset> {
     let header = dictionary.header().clone();
     let variables: Vec<_> = dictionary.schema().variables().iter().map(variable).collect();
     let is_text: Vec<_> = variables.iter().map(|variable| variable.kind == Kind::Text).collect();
+    let order = if header.byte_order() == ByteOrder::BigEndian { Order::Big } else { Order::Little };
     let mut long_strings = None;
     if header.release().is_xml_like() {
         let mut input = open()?;
@@ -39,12 +42,16 @@ pub fn open(open: Opener, options: Options) -> Result<Dataset> {
         if dictionary.schema().variables().iter().any(|source| source.variable_type() == VariableType::LongString) {
             input.rewind()?;
             self::dictionary(&mut input, options)?.seek_long_strings().map_err(crate_error)?;
-            let order = if header.byte_order() == ByteOrder::BigEndian { Order::Big } else { Order::Little };
             let decoder = Decoder::new(options, Some(dictionary.encoding().name()));
             long_strings = Some(LongStrings::new(input, order, header.release() > Release::V117, decoder)?);
         }
     }
-    let reader = if header.release().is_xml_like() { dictionary.seek_records() } else { past_notes(dictionary) };
+    let reader = if header.release().is_xml_like() {
+        dictionary.seek_records()
+    } else {
+        check_notes(buffered(open)?, options, order)?;
+        past_notes(dictionary)
+    };
     let rows = Rows { reader: reader.map_err(crate_error)?, is_text, long_strings, skip_text: options.skip_text };
     Dataset::new(header.dataset_label().into(), variables, rows)
 }
@@ -57,6 +64,20 @@ fn dictionary<R: std::io::Read>(input: R, options: Options) -> Result<Characteri
         return Err(damaged("it declares more variables than Stata allows"));
     }
     schema.read_schema().map_err(crate_error)
+}
+
+/// In the older releases notes come before the rows, and the crate reserves whatever length one declares.
+fn check_notes(mut input: Input, options: Options, order: Order) -> Result<()> {
+    if dictionary(&mut input, options)?.header().release() < Release::V110 {
+        return Ok(());
+    }
+    while order.read(&mut input, 1)? != 0 {
+        match order.read(&mut input, 4)? {
+            length if length > MAX_NOTE_BYTES => return Err(damaged("a note is longer than Stata allows")),
+            length => input.seek_relative(length as i64)?,
+        }
+    }
+    Ok(())
 }
 
 fn past_notes(mut reader: CharacteristicReader<Input>) -> dta::stata::dta::dta_error::Result<RecordReader<Input>> {

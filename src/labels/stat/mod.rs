@@ -29,6 +29,8 @@ use crate::host::{Result, Value};
 
 /// Stata/MP, the widest of the three, stops at 120,000.
 const MAX_VARIABLES: usize = 120_000;
+/// Finding each a free suffix takes time that grows with the square of their number.
+const MAX_REPEATED_NAMES: usize = 2000;
 
 /// How a reader reports `.A` to `.Z`. No format has a NaN that is not a missing value.
 const TAGGED_MISSING: Value = Value::Double(f64::NAN);
@@ -139,6 +141,10 @@ impl Dataset {
         }
         // Stata tells `a` from `A`, and SQL does not.
         let mut taken = HashSet::new();
+        let names: HashSet<_> = variables.iter().map(|variable| variable.name.to_ascii_lowercase()).collect();
+        if variables.len() - names.len() > MAX_REPEATED_NAMES {
+            bail!("more than {MAX_REPEATED_NAMES} of its variables repeat another's name");
+        }
         for variable in &mut variables {
             variable.name = crate::sql::unique_name(&variable.name, |name| taken.contains(&name.to_ascii_lowercase()));
             taken.insert(variable.name.to_ascii_lowercase());
