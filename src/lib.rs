@@ -11,6 +11,7 @@ pub mod history;
 pub mod labels;
 mod macros;
 mod snapshots;
+mod write;
 
 /// Every SQL function, in the order of the reference page.
 const FUNCTIONS: &[&host::Function] = &[
@@ -45,6 +46,10 @@ const FUNCTIONS: &[&host::Function] = &[
     &labels::read_labelled::FUNCTION,
     &labels::export_labelled::FUNCTION,
     &labels::label_roundtrip::FUNCTION,
+    // Writes
+    &write::db_write::FUNCTION,
+    &write::create_table::FUNCTION,
+    &write::replace_table::FUNCTION,
     // Macros and help
     &macros::install::FUNCTION,
     &help::FUNCTION,
@@ -59,6 +64,10 @@ pub static WRITERS: &[&lake::commit::Declaration] = &[
     &comments::drop_view::WRITER,
     // Labels
     &labels::copy_column_comments::WRITER,
+    // Writes
+    &write::db_write::WRITER,
+    &write::create_table::WRITER,
+    &write::replace_table::WRITER,
     // Macros
     &macros::install::WRITER,
 ];

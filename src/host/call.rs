@@ -49,6 +49,8 @@ pub struct Call {
     /// Ours, with the caller's search path and time zone. It sees only what is committed.
     pub db: Arc<Connection>,
     pub caller: Arc<Caller>,
+    /// Whether it is one statement of a `with_transaction`.
+    pub is_nested: bool,
     pub(super) early: Arc<OnceLock<Arc<Prepared>>>,
 }
 
@@ -64,9 +66,14 @@ impl Call {
         Ok(self.early.get_or_init(|| prepared).clone())
     }
 
+    /// What [`Self::prepare_at_bind`] has kept.
+    pub fn prepared_at_bind(&self) -> Option<Arc<Prepared>> {
+        self.early.get().cloned()
+    }
+
     /// The same connection and caller with other arguments, for a nested call.
     pub fn nested(&self, args: Arguments) -> Self {
-        Self { args, db: self.db.clone(), caller: self.caller.clone(), early: Arc::default() }
+        Self { args, db: self.db.clone(), caller: self.caller.clone(), is_nested: true, early: Arc::default() }
     }
 
     /// The arguments in a `CALL` of one of our functions, as DuckDB evaluates and casts them. Nothing runs.
@@ -83,7 +90,7 @@ impl Call {
     pub fn reconnect(&self) -> Result<Self> {
         let db = Arc::new(self.caller.database.connect()?);
         self.caller.carry_over(&db)?;
-        Ok(Self { db, ..self.nested(self.args.clone()) })
+        Ok(Self { db, is_nested: self.is_nested, ..self.nested(self.args.clone()) })
     }
 
     /// Whether our own connection is between `BEGIN` and `COMMIT`.

@@ -140,6 +140,17 @@ impl Connection {
     }
 }
 
+impl Drop for Connection {
+    /// Closing rolls back, and once a fatal error has invalidated the database, DuckLake's rollback throws from a
+    /// destructor. Such a connection is leaked instead.
+    fn drop(&mut self) {
+        self.set_shielded(true);
+        if self.materialize("ROLLBACK").is_err_and(|error| error.message().contains("database has been invalidated")) {
+            self.handle.leak();
+        }
+    }
+}
+
 pub struct Prepared(Owned<ffi::_duckdb_prepared_statement>);
 
 // SAFETY: running a statement takes its connection's lock, and the rest only reads.

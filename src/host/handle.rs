@@ -23,6 +23,11 @@ impl<T> Owned<T> {
         self.raw
     }
 
+    /// Never frees the handle.
+    pub fn leak(&mut self) {
+        self.raw = std::ptr::null_mut();
+    }
+
     /// None for a null handle, which is how the C API says "absent".
     pub fn present(self) -> Option<Self> {
         (!self.raw.is_null()).then_some(self)

@@ -130,7 +130,7 @@ unsafe fn describe(info: ffi::duckdb_bind_info, &Registered { function, database
     };
     super::call::catch_arguments(&args)?;
     let caller = Arc::new(Caller { context, database });
-    let call = Call { args, db: Arc::new(database.connect()?), caller, early: Arc::default() };
+    let call = Call { args, db: Arc::new(database.connect()?), caller, is_nested: false, early: Arc::default() };
     call.caller.carry_over(&call.db)?;
     let columns = (function.plan)(&call)?.columns;
     let nulls: Vec<String> = columns.iter().map(|column| format!("NULL::{}", column.sql_type)).collect();

@@ -2,6 +2,7 @@ import pytest
 
 import packages
 import postgres_server
+import s3_server
 from harness import ALL_KINDS, Catalog, connect
 
 
@@ -21,6 +22,12 @@ def dist(tmp_path_factory):
 def wheel_site(dist, tmp_path_factory):
     """A folder for PYTHONPATH, with the wheel installed."""
     return packages.install_wheel(dist, tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with s3_server.running(tmp_path_factory.mktemp("s3")) as server:
+        yield server
 
 
 @pytest.fixture

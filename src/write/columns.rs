@@ -1,0 +1,127 @@
+//! Matches the data's columns to the table's, by name.
+
+use super::cast;
+use super::source::Data;
+use super::table::{ColumnDefinition, Definition};
+use super::types::Type;
+use crate::host::{Connection, Result};
+use crate::sql::{ident, join, nearest, same_name};
+
+/// `col_types`.
+pub struct ColumnTypes(pub Vec<(String, Type)>);
+
+impl ColumnTypes {
+    fn get(&self, name: &str) -> Option<&Type> {
+        self.0.iter().find(|(own, _)| same_name(own, name)).map(|(_, given)| given)
+    }
+
+    /// These, then the table's.
+    pub fn before(&self, table: Option<&Definition>) -> Vec<(String, Type)> {
+        let own = table.iter().flat_map(|table| &table.columns).filter(|column| self.get(&column.name).is_none());
+        self.0.iter().cloned().chain(own.map(|column| (column.name.clone(), column.sql_type.clone()))).collect()
+    }
+
+    pub fn check(&self, data: &Data) -> Result<()> {
+        if let Some((name, _)) = self.0.iter().find(|(name, _)| !data.has(name)) {
+            let hint = nearest(name, data.columns.iter().map(|(own, _)| own));
+            bail!("argument col_types: the data has no column \"{name}\".{hint}");
+        }
+        Ok(())
+    }
+}
+
+/// The columns of a table that holds `data` alone. Those that `old` has keep their comment, default and NOT NULL.
+pub fn replacing(
+    db: &Connection,
+    data: &Data,
+    given: &ColumnTypes,
+    old: Option<&Definition>,
+    notes: &mut Vec<String>,
+) -> Result<Vec<ColumnDefinition>> {
+    let mut columns = Vec::new();
+    for ((name, own), fits) in data.columns.iter().zip(fit_old_types(db, data, given, old)?) {
+        let Some(old) = old.and_then(|old| old.find(name)) else {
+            columns.push(ColumnDefinition::new(name, given.get(name).unwrap_or(own).clone()));
+            continue;
+        };
+        let mut column = old.clone();
+        column.sql_type = given.get(name).unwrap_or(if fits { &old.sql_type } else { own }).clone();
+        if given.get(name).is_none() && column.sql_type != *own {
+            let kept = &column.sql_type;
+            notes.push(format!("column \"{name}\" came as {own} and stays {kept}, which holds all its values"));
+        }
+        if let Some(default) = column.default.take() {
+            let valid = format!("SELECT TRY_CAST(({default}) AS {}) IS NOT NULL", column.sql_type);
+            match column.sql_type == old.sql_type || db.value(&valid)? {
+                true => column.default = Some(default),
+                false => {
+                    notes.push(format!("column \"{name}\" lost its default {default}, which is no {}", column.sql_type))
+                }
+            }
+        }
+        columns.push(column);
+    }
+    Ok(columns)
+}
+
+/// For each column, whether the type that it has in `old` holds all its values. A type of another kind holds only NULLs.
+fn fit_old_types(db: &Connection, data: &Data, given: &ColumnTypes, old: Option<&Definition>) -> Result<Vec<bool>> {
+    let test = |(name, own): &(String, Type)| match old.and_then(|old| old.find(name)) {
+        Some(old) if given.get(name).is_none() && old.sql_type != *own => match cast::akin(own, &old.sql_type) {
+            true => cast::fits(&ident(name), own, &old.sql_type),
+            false => Ok(Some(format!("{} IS NULL", ident(name)))),
+        },
+        _ => Ok(None),
+    };
+    let tests = data.columns.iter().map(test).collect::<Result<Vec<_>>>()?;
+    if tests.iter().all(Option::is_none) {
+        return Ok(vec![true; tests.len()]);
+    }
+    let all =
+        |test: &Option<String>| test.as_ref().map_or("true".into(), |test| format!("bool_and({test}) IS NOT false"));
+    db.value(&format!("SELECT [{}] FROM {}", join(tests.iter().map(all), ", "), data.sql))
+}
+
+/// Checks that `data` can be added to `table` as it is. `fate` says what happens to a column that the data lacks.
+pub fn check_adding(
+    data: &Data,
+    given: &ColumnTypes,
+    table: &Definition,
+    fate: &str,
+    notes: &mut Vec<String>,
+) -> Result<()> {
+    let missing: Vec<_> = table.columns.iter().filter(|column| !data.has(&column.name)).collect();
+    if let Some((name, _)) = data.columns.iter().find(|(name, _)| table.find(name).is_none()) {
+        bail!(
+            "the data has a column \"{name}\", and {} has none.{} Leave it out of the data, or add it with ALTER TABLE",
+            table.name,
+            nearest(name, missing.iter().map(|column| &column.name))
+        );
+    }
+    for (name, given) in &given.0 {
+        let own = &table.column(name)?.sql_type;
+        if own != given {
+            bail!(
+                "argument col_types: \"{name}\" is {own} in {}, and only mode 'overwrite' can make it {given}",
+                table.name
+            );
+        }
+    }
+    for column in missing {
+        let default = column.default.as_deref().unwrap_or("NULL");
+        notes.push(format!("column \"{}\" is missing from the data: {fate} its default, {default}", column.name));
+    }
+    Ok(())
+}
+
+/// `data` under the table's names and types. Reading it fails on a value that would change.
+pub fn conform(data: &Data, table: &Definition) -> Result<Data> {
+    let (mut select, mut columns) = (Vec::new(), Vec::new());
+    for (name, own) in &data.columns {
+        let ColumnDefinition { name: stored, sql_type, .. } = table.column(name)?;
+        let value = cast::checked(name, &format!("data.{}", ident(name)), own, sql_type)?;
+        select.push(format!("{value} AS {}", ident(stored)));
+        columns.push((stored.clone(), sql_type.clone()));
+    }
+    Ok(Data { sql: format!("(SELECT {} FROM {} data)", join(select, ", "), data.sql), columns })
+}

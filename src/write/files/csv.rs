@@ -1,0 +1,130 @@
+//! CSV and TSV. DuckDB splits the fields, strictly and as text, and `forms` gives them types.
+
+use super::forms::{Reader, TextColumn};
+use super::head::{Dialect, Head};
+use super::{Reading, compression, path_list};
+use crate::host::{Error, Result};
+use crate::sql::{fill, ident, join, literal, same_name};
+use crate::write::source::{Data, check_names};
+
+const SCAN: &str = "
+    SELECT {select} FROM read_csv({paths}, auto_detect = false, header = true, skip = {skip}, delim = {separator},
+        quote = '\"', escape = '\"', comment = '', strict_mode = true, encoding = {encoding}, 
+        compression = {compression}, hive_partitioning = false, columns = {{columns}})";
+
+pub fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
+    let groups = group_by_dialect(reading, paths, notes)?;
+    let names = column_names(&groups[0].0);
+    check_names(names.iter().map(|(_, name)| name))?;
+    let scans = groups.iter().map(|(dialect, paths)| scan(dialect, paths, &names, &groups[0].1[0]));
+    let scans = join(scans.collect::<Result<Vec<_>>>()?, " UNION ALL ");
+    let column = |(index, (_, name)): (usize, &(usize, String))| TextColumn {
+        name: name.clone(),
+        sql: format!("t{index}"),
+        wanted: reading.wanted(name),
+        json_string: false,
+    };
+    let columns: Vec<TextColumn> = names.iter().enumerate().map(column).collect();
+    // Spreadsheets write a blank row as bare separators.
+    let filled = format!("coalesce({}) IS NOT NULL", join(columns.iter().map(|column| &column.sql), ", "));
+    let select =
+        columns.iter().map(|column| format!("{} AS {}", reading.options.without_null_text(&column.sql), column.sql));
+    let scan = format!("(SELECT {} FROM ({scans}) WHERE {filled})", join(select, ", "));
+    let semicolons = groups.iter().any(|(dialect, _)| dialect.separator.starts_with(';'));
+    let values = Reader { db: reading.db, scan: &scan, options: reading.options, semicolons }.read(&columns, notes)?;
+    let select = columns.iter().zip(&values).map(|(column, (_, value))| format!("{value} AS {}", ident(&column.name)));
+    let sql = format!("(SELECT {} FROM {scan})", join(select, ", "));
+    Ok(Data { sql, columns: columns.into_iter().zip(values).map(|(column, (to, _))| (column.name, to)).collect() })
+}
+
+fn group_by_dialect(
+    reading: &Reading,
+    paths: &[String],
+    notes: &mut Vec<String>,
+) -> Result<Vec<(Dialect, Vec<String>)>> {
+    let known: Vec<&str> = reading.types.iter().map(|(name, _)| name.as_str()).collect();
+    let mut groups: Vec<(Dialect, Vec<String>)> = Vec::new();
+    for path in paths {
+        let found =
+            Head::read(reading.db, path, reading.options).and_then(|head| head.dialect(reading.options, &known));
+        let (dialect, title) = found.map_err(|error| error.during(path))?;
+        match groups.iter_mut().find(|(own, paths)| *own == dialect && compression(&paths[0]) == compression(path)) {
+            Some((_, paths)) => paths.push(path.clone()),
+            None => {
+                if let Some(title) = title.map(|title| title.chars().take(60).collect::<String>()) {
+                    let line = dialect.skip + 1;
+                    notes.push(format!(
+                        "the header is line {line} of {path}, and what is above it was skipped: {title}"
+                    ));
+                }
+                groups.push((dialect, vec![path.clone()]));
+            }
+        }
+    }
+    Ok(groups)
+}
+
+/// The positions and names of the columns. R and pandas leave the name of the first, their row index, empty.
+fn column_names(dialect: &Dialect) -> Vec<(usize, String)> {
+    let name = |(index, name): (usize, &String)| match name.as_str() {
+        "" => (index == 0).then(|| (index, "column0".to_owned())),
+        _ => Some((index, name.clone())),
+    };
+    dialect.names.iter().enumerate().filter_map(name).collect()
+}
+
+fn scan(dialect: &Dialect, paths: &[String], names: &[(usize, String)], first: &str) -> Result<String> {
+    let own = column_names(dialect);
+    let differs = || {
+        let list = |names: &[(usize, String)]| join(names.iter().map(|(_, name)| name), ", ");
+        let (path, own, names) = (&paths[0], list(&own), list(names));
+        Error::new(format!("{path} has the columns {own}, and {first} has {names}. Write them in separate calls"))
+    };
+    if own.len() != names.len() {
+        return Err(differs());
+    }
+    let select = names.iter().enumerate().map(|(index, (_, name))| {
+        let (position, _) = own.iter().find(|(_, own)| same_name(own, name)).ok_or_else(differs)?;
+        Ok(format!("f{position} AS t{index}"))
+    });
+    let scan = fill(
+        SCAN,
+        &[
+            ("select", &join(select.collect::<Result<Vec<_>>>()?, ", ")),
+            ("paths", &path_list(paths)),
+            ("skip", &dialect.skip.to_string()),
+            ("separator", &literal(&dialect.separator)),
+            ("encoding", &literal(&dialect.encoding)),
+            ("compression", compression(&paths[0])),
+            ("columns", &join((0..dialect.names.len()).map(|position| format!("f{position}: 'VARCHAR'")), ", ")),
+        ],
+    );
+    let must_be_empty = |position: usize| {
+        let message = format!("column {} of {} has no name in the header, and holds '", position + 1, paths[0]);
+        format!("CASE WHEN f{position} IS NULL THEN true ELSE error({} || f{position} || '''') END", literal(&message))
+    };
+    let unnamed = (1..dialect.names.len()).filter(|&position| dialect.names[position].is_empty());
+    Ok(format!("{scan} WHERE {}", join(unnamed.map(must_be_empty).chain(["true".to_owned()]), " AND ")))
+}
+
+/// DuckDB's own advice names `read_csv` options, some of which drop rows.
+pub fn explain(error: Error) -> Error {
+    let message = error.message();
+    let path = message.lines().find_map(|line| line.strip_prefix("  file = ")).unwrap_or("the file");
+    let cause = message.split("\nPossible").next().unwrap_or(message).trim().replace('\n', ". ");
+    Error::new(match () {
+        _ if message.contains("Invalid unicode") => format!(
+            "{path} is not UTF-8. Save it as UTF-8, or name its encoding, as in file_options := {{encoding: \
+             'latin-1'}}. {cause}"
+        ),
+        _ if message.contains("File is not utf-16") || message.contains("File is not latin-1") => format!(
+            "{cause}, or holds a character that DuckDB cannot read in that encoding, such as an emoji in UTF-16 or a \
+             euro sign in Latin-1. Save it as UTF-8"
+        ),
+        _ if message.contains("CSV Parser state machine") => {
+            format!("{path} mixes Windows and Unix line ends, or has a stray quote. Correct it and save it again")
+        }
+        _ if message.contains("CSV Error on Line") => format!("{path}: {cause}"),
+        _ => return error,
+    })
+}

@@ -1,0 +1,98 @@
+//! JSON and JSON Lines. Every record counts towards the columns, and values are read as text before they get types.
+
+use serde_json::Value as Json;
+
+use super::forms::{Reader, TextColumn};
+use super::head::Head;
+use super::{Reading, compression, path_list};
+use crate::host::{Error, Result};
+use crate::sql::{fill, ident, join, literal};
+use crate::write::cast;
+use crate::write::source::{Data, check_names};
+use crate::write::types::{Family, Type};
+
+/// DuckDB parses a number with a fraction as a DOUBLE, so those of over 15 digits are checked in the record's text.
+const SURVEY: &str = r#"
+    SELECT CAST(json_group_structure(json) AS VARCHAR), min(CASE WHEN json_type(json) <> 'OBJECT' THEN left(json, 60) END),
+           min(CASE WHEN regexp_matches(json, '[0-9.]{17}') THEN list_filter(
+               regexp_extract_all(json, '"(?:[^"\\]|\\.)*"|[0-9.]{17,}(?:[eE][-+]?[0-9]+)?'),
+               lambda x: x[1] <> '"' AND contains(x, '.') AND NOT {survives})[1] END)
+    FROM read_json_objects({source})"#;
+
+pub fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
+    let source = source(reading, paths)?;
+    let fields = survey(reading, &source)?;
+    check_names(fields.iter().map(|(name, _)| name))?;
+    let (mut declared, mut texts, mut values) = (Vec::new(), Vec::new(), Vec::new());
+    for (name, found) in &fields {
+        let wanted = reading.wanted(name);
+        let to = wanted.clone().unwrap_or_else(|| found.clone());
+        let read_as = match (found, &to) {
+            (_, Type::Plain(_)) => to.with_text_leaves(),
+            (Type::Plain(_), _) | (Type::Struct(_), Type::Map(_)) => to.with_text_leaves(),
+            _ => found.with_text_leaves(),
+        };
+        declared.push(format!("{}: {}", literal(name), literal(&read_as.to_string())));
+        let value = if read_as.is("VARCHAR") { reading.options.without_null_text(&ident(name)) } else { ident(name) };
+        if found.is("VARCHAR") && read_as.is("VARCHAR") {
+            texts.push(TextColumn { name: name.clone(), sql: value, wanted, json_string: true });
+            values.push(None);
+        } else {
+            values.push(Some((to.clone(), cast::checked(name, &value, &read_as, &to)?)));
+        }
+    }
+    let scan = format!("(FROM read_json({source}, records = true, columns = {{{}}}))", join(declared, ", "));
+    let reader = Reader { db: reading.db, scan: &scan, options: reading.options, semicolons: false };
+    let mut texts = reader.read(&texts, notes)?.into_iter();
+    let values: Vec<(Type, String)> = values.into_iter().filter_map(|value| value.or_else(|| texts.next())).collect();
+    let select = fields.iter().zip(&values).map(|((name, _), (_, value))| format!("{value} AS {}", ident(name)));
+    let sql = format!("(SELECT {} FROM {scan})", join(select, ", "));
+    Ok(Data { sql, columns: fields.into_iter().zip(values).map(|((name, _), (to, _))| (name, to)).collect() })
+}
+
+/// The arguments that both JSON readers take.
+fn source(reading: &Reading, paths: &[String]) -> Result<String> {
+    let head = Head::read(reading.db, &paths[0], reading.options).map_err(|error| error.during(&paths[0]))?;
+    if head.encoding != "utf-8" {
+        bail!("{} is in the encoding {}, and JSON must be UTF-8. Save it as UTF-8", paths[0], head.encoding);
+    }
+    // DuckDB's own detection does not look past a byte order mark.
+    let format = if head.has_bom && head.text.trim_start().starts_with('[') { "array" } else { "auto" };
+    let (paths, compression) = (path_list(paths), compression(&paths[0]));
+    Ok(format!("{paths}, format = '{format}', compression = {compression}, hive_partitioning = false"))
+}
+
+/// The keys of all records, with the types that JSON gives them.
+fn survey(reading: &Reading, source: &str) -> Result<Vec<(String, Type)>> {
+    let exact = reading.types.iter().any(|(_, to)| to.any(&|plain| plain.family() == Family::Decimal));
+    let survives = match exact {
+        true => "rtrim(x, '0') = rtrim(CAST(CAST(x AS DOUBLE) AS VARCHAR), '0')".to_owned(),
+        false => cast::fits("x", &Type::text(), &Type::plain("DOUBLE"))?.unwrap_or("true".into()),
+    };
+    let rows = reading.db.query(&fill(SURVEY, &[("survives", &survives), ("source", source)]))?;
+    if let Some(record) = rows[0].get::<Option<String>>(1)? {
+        bail!("each JSON record must be an object, and one is {record}");
+    }
+    if let Some(number) = rows[0].get::<Option<String>>(2)? {
+        bail!("the JSON number {number} has more digits than DuckDB's JSON reader keeps. Write it in quotes");
+    }
+    let structure = serde_json::from_str(&rows[0].get::<Option<String>>(0)?.unwrap_or("null".into()));
+    match natural_type(&structure.map_err(|error| Error::new(format!("the JSON is nested too deep: {error}")))?) {
+        Type::Struct(fields) => Ok(fields),
+        _ => bail!("the JSON holds no record with a key, so it has no columns"),
+    }
+}
+
+fn natural_type(structure: &Json) -> Type {
+    match structure {
+        Json::Object(fields) => {
+            Type::Struct(fields.iter().map(|(name, of)| (name.clone(), natural_type(of))).collect())
+        }
+        Json::Array(element) => Type::List(Box::new(element.first().map_or_else(Type::text, natural_type))),
+        leaf => Type::plain(match leaf.as_str() {
+            Some("UBIGINT" | "BIGINT" | "HUGEINT") => "BIGINT",
+            Some(own @ ("DOUBLE" | "BOOLEAN" | "JSON")) => own,
+            _ => "VARCHAR",
+        }),
+    }
+}

@@ -1,0 +1,154 @@
+//! Files as people save them: the same table as from the clean file, or an error that names the cause.
+
+mod csv;
+mod forms;
+mod head;
+mod json;
+
+use std::sync::Arc;
+
+pub use csv::explain;
+
+use super::source::Data;
+use super::types::Type;
+use crate::host::{Connection, FromValue, Result, Value};
+use crate::sql::{join, literal, same_name};
+
+/// Far above any title block, and a bound on the lines that are held.
+const MAX_HEADER_LINE: i64 = 10_000;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Format {
+    Csv,
+    Json,
+    Parquet,
+    Labelled,
+}
+
+impl Format {
+    pub const ENDINGS: &str =
+        ".csv, .tsv, .txt, .json, .jsonl, .ndjson, .parquet, .xpt, .sas7bdat, .sav, .zsav or .dta";
+
+    pub fn of(path: &str) -> Option<Self> {
+        // A URL may end in a query string.
+        let path = if path.starts_with("http") { path.split('?').next()? } else { path }.to_ascii_lowercase();
+        Some(match path.trim_end_matches(".gz").rsplit_once('.')?.1 {
+            "csv" | "tsv" | "tab" | "txt" => Self::Csv,
+            "json" | "jsonl" | "ndjson" => Self::Json,
+            "parquet" | "pq" => Self::Parquet,
+            "xpt" | "sas7bdat" | "sav" | "zsav" | "dta" => Self::Labelled,
+            _ => return None,
+        })
+    }
+}
+
+/// Answers to what a text file leaves open.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct FileOptions {
+    encoding: Option<String>,
+    separator: Option<char>,
+    header_line: Option<usize>,
+    decimal_mark: Option<char>,
+    day_first: Option<bool>,
+    null_text: Vec<String>,
+}
+
+impl FromValue for FileOptions {
+    fn from_value(value: &Value) -> Result<Self> {
+        let Value::Pairs(pairs) = value else {
+            bail!("expected a struct such as {{encoding: 'latin-1'}}, not {}", value.kind())
+        };
+        let mut options = Self::default();
+        for (name, value) in pairs.iter().filter(|(_, value)| *value != Value::Null) {
+            let name = String::from_value(name)?;
+            options.set(&name, value).map_err(|error| error.during(name))?;
+        }
+        Ok(options)
+    }
+}
+
+impl FileOptions {
+    fn without_null_text(&self, text: &str) -> String {
+        match join(self.null_text.iter().map(|null| literal(null)), ", ") {
+            nulls if nulls.is_empty() => text.to_owned(),
+            nulls => format!("CASE WHEN {text} NOT IN ({nulls}) THEN {text} END"),
+        }
+    }
+
+    fn set(&mut self, name: &str, value: &Value) -> Result<()> {
+        let text = || String::from_value(value);
+        match name.to_ascii_lowercase().as_str() {
+            "encoding" => self.encoding = Some(text()?.to_ascii_lowercase()),
+            "separator" => match text()?.replace("\\t", "\t").parse() {
+                Ok(separator) if !"\"\r\n".contains(separator) => self.separator = Some(separator),
+                _ => bail!("expected one character, such as ';' or '\\t'"),
+            },
+            "header_line" => match i64::from_value(value)? {
+                line @ 1..=MAX_HEADER_LINE => self.header_line = Some(line as usize),
+                _ => bail!("expected a line number from 1 to {MAX_HEADER_LINE}"),
+            },
+            "decimal_mark" => match text()?.parse() {
+                Ok(mark @ ('.' | ',')) => self.decimal_mark = Some(mark),
+                _ => bail!("expected '.' or ','"),
+            },
+            "day_first" => self.day_first = Some(bool::from_value(value)?),
+            "null_text" => self.null_text = Vec::from_value(value)?,
+            _ => bail!(
+                "no such option. There are encoding, separator, header_line, decimal_mark, day_first and null_text"
+            ),
+        }
+        Ok(())
+    }
+}
+
+/// What guides the reading of text.
+pub struct Reading<'a> {
+    pub db: &'a Arc<Connection>,
+    pub options: &'a FileOptions,
+    /// From `col_types` and the target.
+    pub types: &'a [(String, Type)],
+}
+
+impl Reading<'_> {
+    fn wanted(&self, name: &str) -> Option<Type> {
+        self.types.iter().find(|(own, _)| same_name(own, name)).map(|(_, wanted)| wanted.clone())
+    }
+
+    pub fn open(&self, format: Format, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
+        match format {
+            Format::Csv => csv::open(self, paths, notes),
+            Format::Json => json::open(self, paths, notes),
+            // By default the first file's types are forced on the others. A lone file's folder names are no columns.
+            Format::Parquet => {
+                let option = if paths.len() > 1 { "union_by_name = true" } else { "hive_partitioning = false" };
+                Data::describe(self.db, format!("(FROM read_parquet({}, {option}))", path_list(paths)))
+            }
+            Format::Labelled => {
+                let scans = paths.iter().map(|path| format!("FROM read_labelled({})", literal(path)));
+                Data::describe(self.db, format!("({})", join(scans, " UNION ALL BY NAME ")))
+            }
+        }
+    }
+}
+
+/// The files that a path or a glob matches, which are all of one format.
+pub fn find(db: &Connection, pattern: &str) -> Result<Option<(Format, Vec<String>)>> {
+    let rows = db.query(&format!("SELECT file FROM glob({}) ORDER BY file ASC", literal(pattern)))?;
+    let paths = rows.iter().map(|row| row.get(0)).collect::<Result<Vec<String>>>()?;
+    let Some(first) = paths.first() else { return Ok(None) };
+    let Some(format) = Format::of(first) else {
+        bail!("{first} does not end in {}. Rename it, or read it in a query", Format::ENDINGS)
+    };
+    if let Some(other) = paths.iter().find(|path| Format::of(path) != Some(format)) {
+        bail!("{pattern} matches files of different formats, {first} and {other}. Narrow it, as in *.csv");
+    }
+    Ok(Some((format, paths)))
+}
+
+fn path_list(paths: &[String]) -> String {
+    format!("[{}]", join(paths.iter().map(|path| literal(path)), ", "))
+}
+
+fn compression(path: &str) -> &'static str {
+    if head::is_gzip(path) { "'gzip'" } else { "'uncompressed'" }
+}

@@ -1,0 +1,275 @@
+//! What `data` means: a query, a table or view, a name that the host resolves, or files.
+
+use std::collections::HashSet;
+
+use super::files::{self, FileOptions, Format, Reading};
+use super::types::{Type, describe};
+use crate::comments::references::{self, Role};
+use crate::host::{Call, Connection, Error, Result};
+use crate::lake::locate_parts;
+use crate::sql::lex::{Token, tokens};
+use crate::sql::{Fragment, ident, join, literal, parse_name, qualified, same_name};
+
+const FRAMES: &str = "temp.main.lakeledger_frames";
+const QUERY_STARTS: [&str; 10] =
+    ["SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "DESCRIBE", "SUMMARIZE", "SHOW"];
+
+/// Rows that can be read, with their columns.
+#[derive(Clone)]
+pub struct Data {
+    /// A parenthesised query.
+    pub sql: String,
+    pub columns: Vec<(String, Type)>,
+}
+
+impl Data {
+    pub fn describe(db: &Connection, sql: String) -> Result<Self> {
+        let columns = describe(db, &sql)?;
+        check_names(columns.iter().map(|(name, _)| name))?;
+        Ok(Self { sql, columns })
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.columns.iter().any(|(own, _)| same_name(own, name))
+    }
+
+    /// A copy in a temp table, which spills to disk. Later statements cannot change it.
+    pub fn staged(&self, db: &Connection, name: &str) -> Result<Self> {
+        db.execute(&format!("CREATE OR REPLACE TEMP TABLE {name} AS FROM {}", self.sql))?;
+        Ok(Self { sql: format!("(FROM temp.main.{name})"), columns: self.columns.clone() })
+    }
+}
+
+pub fn check_names<'a>(names: impl IntoIterator<Item = &'a String>) -> Result<()> {
+    let mut seen = HashSet::new();
+    if let Some(name) = names.into_iter().find(|name| !seen.insert(name.to_ascii_lowercase())) {
+        bail!("the data has two columns called \"{name}\". Columns match by name, so rename or leave out one");
+    }
+    Ok(())
+}
+
+pub enum Source {
+    Query(Fragment),
+    /// A table or view, by its name in SQL.
+    Relation(String),
+    /// Something of the host's, such as a DataFrame, which was copied as the call began.
+    Frame,
+    Files(Format, Vec<String>),
+}
+
+/// Python finds a DataFrame by its variable only at bind, so the statement that copies those in `data` is prepared there.
+///
+/// A query's own statement will not do, since one that scans a lake is bound again when it runs.
+pub fn prepare(call: &Call, data: &str) -> Result<()> {
+    let is_frame = |name: &String| {
+        name.chars().all(|c| c.is_alphanumeric() || c == '_')
+            && !in_catalog(&call.db, &[name])
+            && call.db.prepare(&format!("DESCRIBE FROM {}", ident(name))).is_ok()
+    };
+    let copy = match (as_query(data), parse_name(data).as_deref()) {
+        _ if call.prepared_at_bind().is_some() => return Ok(()),
+        (None, Ok([name])) if is_frame(name) => format!("FROM {}", ident(name)),
+        (Some(Ok(query)), _) => {
+            let mut names = session_names(&call.db, &query).unwrap_or_default();
+            names.retain(is_frame);
+            // One statement copies them all, each into a column of structs.
+            let rows = |name: &String| format!("SELECT lakeledger_row AS {0} FROM {0} lakeledger_row", ident(name));
+            join(names.iter().map(rows), " UNION ALL BY NAME ")
+        }
+        _ => return Ok(()),
+    };
+    if !copy.is_empty() {
+        call.prepare_at_bind(&format!("CREATE OR REPLACE TEMP TABLE {FRAMES} AS {copy}"))?;
+    }
+    Ok(())
+}
+
+/// Gives each copied DataFrame its name again.
+fn name_frames(db: &Connection) -> Result<()> {
+    for (name, _) in describe(db, &format!("(FROM {FRAMES})"))? {
+        let name = ident(&name);
+        db.execute(&format!(
+            "CREATE OR REPLACE TEMP VIEW {name} AS SELECT unnest({name}) FROM {FRAMES} WHERE {name} IS NOT NULL"
+        ))?;
+    }
+    Ok(())
+}
+
+impl Source {
+    pub fn find(call: &Call, data: &str) -> Result<Self> {
+        let (query, parts) = (as_query(data), parse_name(data).unwrap_or_default());
+        match (&query, &parts[..]) {
+            (Some(Ok(query)), _) => refuse_unseen(call, query)?,
+            (None, [name]) => refuse_temp(call, name)?,
+            (None, [schema, .., name]) if same_name(schema, "temp") => refuse_temp(call, name)?,
+            _ => {}
+        }
+        if let Some(prepared) = call.prepared_at_bind() {
+            prepared.execute()?;
+            if query.is_none() {
+                return Ok(Self::Frame);
+            }
+            name_frames(&call.db)?;
+        }
+        let bound =
+            query.map(|query| query.and_then(|query| call.db.prepare(&format!("DESCRIBE {query}")).map(|_| query)));
+        let is_path = Format::of(data).is_some() || data.contains(['/', '\\', '*']);
+        let mut failure = match bound {
+            Some(Ok(query)) => return Ok(Self::Query(query)),
+            Some(Err(error)) if Format::of(data).is_none() || !call.in_own_transaction() => return Err(explain(error)),
+            other => other.and_then(Result::err),
+        };
+        if in_catalog(&call.db, &parts) {
+            return Ok(Self::Relation(qualified(&parts.iter().map(String::as_str).collect::<Vec<_>>())));
+        }
+        if !is_path && !parts.is_empty() {
+            let location = locate_parts(call, parts);
+            match location.and_then(|location| location.live_existing(call)) {
+                Ok(object) => return Ok(Self::Relation(object.sql_name())),
+                Err(error) => failure = Some(error),
+            }
+        }
+        let found = if is_path || data.contains('.') { files::find(&call.db, data)? } else { None };
+        match (found, failure) {
+            (Some((format, paths)), _) => Ok(Self::Files(format, paths)),
+            (None, None) if is_path => bail!("no file matches {data}"),
+            (None, failure) => bail!(
+                "it is not a query, a table, a view, a DataFrame or a file{}",
+                failure.map(|cause| format!(": {cause}")).unwrap_or_default()
+            ),
+        }
+    }
+
+    /// `types` guide the reading of text files, which have none of their own.
+    pub fn open(&self, call: &Call, types: &[(String, Type)], notes: &mut Vec<String>) -> Result<Data> {
+        let options: FileOptions = call.args.optional("file_options")?.unwrap_or_default();
+        if options != FileOptions::default() && !self.is_text() {
+            bail!("file_options are for CSV and JSON files, and the data is none");
+        }
+        match self {
+            Self::Query(query) => Data::describe(&call.db, query.to_string()),
+            Self::Relation(name) => Data::describe(&call.db, format!("(FROM {name})")),
+            Self::Frame => Data::describe(&call.db, format!("(FROM {FRAMES})")),
+            Self::Files(format, paths) => {
+                Reading { db: &call.db, options: &options, types }.open(*format, paths, notes)
+            }
+        }
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Files(Format::Csv | Format::Json, _))
+    }
+
+    /// Whether reading it twice is cheap, and gives the same rows.
+    pub fn is_stored(&self, call: &Call) -> bool {
+        match self {
+            Self::Frame | Self::Files(Format::Parquet, _) => true,
+            Self::Relation(name) => is_table(&call.db, name),
+            _ => false,
+        }
+    }
+
+    /// Whether it may read `table`, even through a view or a macro. If so, it no longer binds once that is dropped.
+    pub fn may_read(&self, call: &Call, table: &str) -> Result<bool> {
+        let query = match self {
+            Self::Query(query) => query.to_string(),
+            Self::Relation(name) => name.clone(),
+            Self::Frame | Self::Files(..) => return Ok(false),
+        };
+        let name = tokens(table)?.last().and_then(|name| name.name()).unwrap_or_default();
+        // Another connection cannot see the views that `with_transaction` has yet to commit.
+        if call.is_nested || tokens(&query)?.iter().any(|token| token.name().is_some_and(|own| same_name(&own, &name)))
+        {
+            return Ok(true);
+        }
+        let probe = call.reconnect()?;
+        probe.begin()?;
+        let binds = probe
+            .db
+            .execute(&format!("DROP TABLE {table}"))
+            .and_then(|_| probe.db.prepare(&format!("DESCRIBE FROM {query}")));
+        Ok(binds.is_err())
+    }
+}
+
+pub fn starts_query(token: &Token) -> bool {
+    QUERY_STARTS.iter().any(|start| token.is(start))
+}
+
+fn as_query(data: &str) -> Option<Result<Fragment>> {
+    let word = data.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+    let starts = match tokens(data).as_deref() {
+        Ok([first, second, ..]) => (first.is("(") || starts_query(first)) && !second.is("."),
+        Ok(_) => false,
+        Err(_) => QUERY_STARTS.iter().any(|start| same_name(start, word)),
+    };
+    starts.then(|| Fragment::new(data))
+}
+
+/// Unlike `FROM`, this lookup never falls back to a file or a DataFrame.
+fn in_catalog(db: &Connection, parts: &[impl AsRef<str>]) -> bool {
+    let name = qualified(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+    (1..=3).contains(&parts.len()) && db.prepare(&format!("FROM pragma_table_info({})", literal(&name))).is_ok()
+}
+
+/// Only a table has a `rowid` that is not among its columns.
+fn is_table(db: &Connection, name: &str) -> bool {
+    let declares_it =
+        describe(db, &format!("(FROM {name})")).map(|all| all.iter().any(|(own, _)| same_name(own, "rowid")));
+    matches!(declares_it, Ok(false)) && db.prepare(&format!("DESCRIBE SELECT rowid FROM {name}")).is_ok()
+}
+
+/// The tables that a query names and that may be the session's own: unqualified, or in `temp`.
+fn session_names(db: &Connection, query: &Fragment) -> Result<Vec<String>> {
+    let parsed = references::parse(db, query)?;
+    let all = tokens(&parsed.sql)?;
+    let mut names = Vec::new();
+    for (at, first) in
+        all.iter().enumerate().filter(|(_, token)| parsed.references.get(&token.start) == Some(&Role::Table))
+    {
+        let dots = all[at + 1..].iter().step_by(2).take_while(|token| token.is(".")).count();
+        if dots == 0 || first.name().is_some_and(|name| same_name(&name, "temp")) {
+            names.extend(all.get(at + 2 * dots).and_then(Token::name));
+        }
+    }
+    names.sort();
+    names.dedup();
+    Ok(names)
+}
+
+/// Our connection would read a variable as NULL, and a lake's table in place of the temp table that hides it.
+fn refuse_unseen(call: &Call, query: &Fragment) -> Result<()> {
+    let all = query.tokens();
+    if all.windows(2).any(|pair| pair[0].is("getvariable") && pair[1].is("(")) {
+        bail!(
+            "the query runs on lakeledger's own connection, which cannot see your variables. Put the value in its \
+             text: 'FROM t WHERE n = ' || getvariable('n')"
+        );
+    }
+    let words = || all.iter().filter_map(|token| token.name());
+    if words().any(|word| call.caller.has_temp_object(&word)) {
+        session_names(&call.db, query)
+            .unwrap_or_else(|_| words().collect())
+            .iter()
+            .try_for_each(|name| refuse_temp(call, name))?;
+    }
+    Ok(())
+}
+
+fn refuse_temp(call: &Call, name: &str) -> Result<()> {
+    if call.caller.has_temp_object(name) {
+        bail!(
+            "{name} is a temporary table or view, or a registered DataFrame, which lakeledger's own connection cannot \
+             see. Copy it with ATTACH ':memory:' AS scratch; CREATE TABLE scratch.{name} AS FROM {name}, and write \
+             scratch.{name}. A DataFrame needs no register(): name its variable"
+        );
+    }
+    Ok(())
+}
+
+fn explain(error: Error) -> Error {
+    match error.message().contains("multiple statements") {
+        true => Error::new("a PIVOT needs its values listed here, as in ON visit IN (1, 2, 3)"),
+        false => error,
+    }
+}
