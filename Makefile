@@ -17,7 +17,10 @@ release:
 	$(PYTHON) scripts/append_footer.py $(EXTENSION)
 	mkdir -p $(UPLOADED) && ln -f $(EXTENSION) $(UPLOADED)/
 
-setup: $(INSTALLED) node_modules/.package-lock.json
+# Only tests and lints use Node.js. Without it they are skipped, except in CI.
+NODE_MODULES := $(if $(or $(shell command -v npm),$(filter true,$(CI))),node_modules/.package-lock.json)
+
+setup: $(INSTALLED) $(NODE_MODULES)
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --silent --no-audit --no-fund
@@ -38,10 +41,18 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+ifdef NODE_MODULES
+	node_modules/.bin/biome ci --error-on-warnings
+	node_modules/.bin/tsc
+else
+	@echo "Skipped the viewer's lint and type check: Node.js is not installed."
+endif
 
 demo: release setup
 	@rm -rf build/demo && mkdir -p build/demo
-	@cd build/demo && $(DUCKDB) -bail -c ".read '$(CURDIR)/scripts/demo.sql'" -c ".read '$(CURDIR)/scripts/demo_diff.sql'"
+	@cd build/demo && $(DUCKDB) -bail -c ".read '$(CURDIR)/scripts/demo.sql'" -c ".read '$(CURDIR)/scripts/demo_diff.sql'" \
+		-c ".read '$(CURDIR)/scripts/demo_page.sql'"
+	@echo "Open build/demo/subjects.html in a browser to explore these changes."
 
 shell: release setup
 	@$(DUCKDB)

@@ -11,6 +11,7 @@ pub mod history;
 pub mod labels;
 mod macros;
 mod snapshots;
+mod viewer;
 mod write;
 
 /// Every SQL function, in the order of the reference page.
@@ -25,6 +26,7 @@ const FUNCTIONS: &[&host::Function] = &[
     &history::diff::FUNCTION,
     &history::blame::FUNCTION,
     &history::check::FUNCTION,
+    &viewer::view::FUNCTION,
     &snapshots::set_key::FUNCTION,
     // Snapshots
     &snapshots::set_metadata::FUNCTION,

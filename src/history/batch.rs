@@ -6,7 +6,7 @@ use super::eras::Thread;
 use super::fields::{Field, Fields};
 use crate::host::Result;
 use crate::lake::scan::{Images, Side, no_images};
-use crate::lake::{Column, Missing, Shape, comparable, convert, differs, retype};
+use crate::lake::{Column, Missing, Shape, both_blank, comparable, convert, differs, retype};
 use crate::sql::{ident, join};
 
 /// One column of a batch, on both sides.
@@ -162,11 +162,9 @@ impl Batch {
     pub fn changed(&self, position: usize, nan_is_null: bool) -> String {
         let (slot, old, new) = (&self.slots[position], format!("o{position}"), format!("n{position}"));
         let mut changed = differs(&old, &slot.old.sql_type(), &new, &slot.new.sql_type());
-        let is_float = |column: &Column| column.is("FLOAT") || column.is("DOUBLE");
-        if nan_is_null && is_float(&slot.old) && is_float(&slot.new) {
-            changed += &format!(
-                " AND NOT (kind = 'update' AND coalesce(isnan({old}), true) AND coalesce(isnan({new}), true))"
-            );
+        if let Some(blank) = both_blank(&old, &slot.old.sql_type(), &new, &slot.new.sql_type()).filter(|_| nan_is_null)
+        {
+            changed += &format!(" AND NOT (kind = 'update' AND {blank})");
         }
         if slot.was.is_none() {
             changed += " AND kind <> 'delete'";

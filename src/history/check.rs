@@ -39,18 +39,24 @@ fn plan(call: &Call) -> Result<Plan> {
             let found = findings(&lake, table, range, &options, &amendments)?;
             rows.extend(found.into_iter().map(|found| row(Some(table.display_name()), found)));
         }
-        for tag in store::tags(&lake)? {
-            if range.contains(tag.snapshot) && !lake.has_snapshot(tag.snapshot)? {
-                let detail = format!("the tag '{}' names snapshot {}, which has expired", tag.name, tag.snapshot);
-                rows.push(row(None, Finding { snapshot: tag.snapshot, finding: "expired_tag", detail }));
-            }
-        }
+        rows.extend(expired_tags(&lake, range)?.into_iter().map(|found| row(None, found)));
         Ok(Rows::values(rows))
     }))
 }
 
+pub fn expired_tags(lake: &Lake, range: Range) -> Result<Vec<Finding>> {
+    let mut found = Vec::new();
+    for tag in store::tags(lake)? {
+        if range.contains(tag.snapshot) && !lake.has_snapshot(tag.snapshot)? {
+            let detail = format!("the tag '{}' names snapshot {}, which has expired", tag.name, tag.snapshot);
+            found.push(Finding { snapshot: tag.snapshot, finding: "expired_tag", detail });
+        }
+    }
+    Ok(found)
+}
+
 /// Looks at the table and at each that it replaced, by rowid, whatever key is stored.
-fn findings(
+pub fn findings(
     lake: &Lake,
     table: &Object,
     range: Range,

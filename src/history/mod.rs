@@ -30,7 +30,7 @@ pub mod wide;
 pub use changes::Changes;
 pub use fields::{Field, Fields};
 pub use key::stored_key;
-pub use options::{ChangeTypes, OPTIONS, Options, TABLE};
+pub use options::{ChangeTypes, OPTIONS, Options, TABLE, option_parameters};
 pub use pairs::Pairs;
 pub use steps::Step;
 pub use subject::History;

@@ -6,13 +6,17 @@ use crate::sql::Fragment;
 
 pub const TABLE: &[Parameter] = &[Parameter::text("table")];
 
-pub const OPTIONS: &[Parameter] = &[
-    Parameter::any("key"),
-    Parameter::any("columns"),
-    Parameter::text("row_filter"),
-    Parameter::flag("nan_is_null", false),
-    Parameter::flag("strict", true),
-];
+pub const OPTIONS: &[Parameter] = &option_parameters(false);
+
+pub const fn option_parameters(nan_is_null: bool) -> [Parameter; 5] {
+    [
+        Parameter::any("key"),
+        Parameter::any("columns"),
+        Parameter::text("row_filter"),
+        Parameter::flag("nan_is_null", nan_is_null),
+        Parameter::flag("strict", true),
+    ]
+}
 
 #[derive(Debug, Clone)]
 pub struct Options {

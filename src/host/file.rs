@@ -9,6 +9,9 @@ use libduckdb_sys as ffi;
 use super::handle::{Owned, borrowed_text, c_text};
 use super::{Connection, Error, Result};
 
+/// What Unix, Windows and HTTP say of a missing file.
+const ABSENT: [&str; 4] = ["No such file", "cannot find the", "HTTP 404", "404 (Not Found)"];
+
 /// Unbuffered. Fields drop in order: the handle needs its connection's file system.
 pub struct File {
     handle: ffi::duckdb_file_handle,
@@ -21,6 +24,16 @@ unsafe impl Send for File {}
 impl File {
     pub fn open(db: &Arc<Connection>, path: &str) -> Result<Self> {
         Self::with_flags(db, path, &[ffi::duckdb_file_flag_DUCKDB_FILE_FLAG_READ])
+    }
+
+    /// None when nothing is there. Any other failure, such as a file that may not be read, is still an error.
+    pub fn open_if_present(db: &Arc<Connection>, path: &str) -> Result<Option<Self>> {
+        // The C API tells a missing file only by its message, which also holds the path.
+        let absent = |error: &Error| ABSENT.iter().any(|words| error.message().replace(path, "").contains(words));
+        match Self::open(db, path) {
+            Err(error) if absent(&error) => Ok(None),
+            opened => opened.map(Some),
+        }
     }
 
     /// Opens for writing, from the start. The C API cannot truncate, so `path` should not exist yet.

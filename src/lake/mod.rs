@@ -36,5 +36,5 @@ pub use live::{LiveColumn, LiveObject, live_namesakes, live_objects};
 pub use names::{DUCKLAKE_NAME, Location, default_lake, lake_named, locate, locate_all, locate_parts, search_path};
 pub use objects::{Object, ObjectKind, display_name};
 pub use snapshots::{Snapshot, Touch};
-pub use values::{Missing, comparable, convert, differs, retype};
+pub use values::{Missing, both_blank, comparable, convert, differs, retype};
 pub use versions::{RANGE, Range, Version};

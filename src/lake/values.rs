@@ -36,6 +36,12 @@ pub fn differs(old: &str, old_type: &str, new: &str, new_type: &str) -> String {
     format!("({printed} AND ({forward} OR {back}))")
 }
 
+/// Whether each of two floating-point values is NULL or NaN. None for other types.
+pub fn both_blank(old: &str, old_type: &str, new: &str, new_type: &str) -> Option<String> {
+    let floats = [old_type, new_type].iter().all(|sql_type| ["FLOAT", "DOUBLE"].contains(sql_type));
+    floats.then(|| format!("(coalesce(isnan({old}), true) AND coalesce(isnan({new}), true))"))
+}
+
 /// What a struct field reads as in a value from before it was added.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Missing {

@@ -1,0 +1,35 @@
+//! Writes the page, and no more than the page.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use super::page::SIGNATURE;
+use crate::host::{Connection, File, Result};
+use crate::sql::literal;
+
+/// Fails if `path` holds something other than an earlier page. An empty file, as `mktemp` makes, holds nothing.
+pub fn check_replaceable(db: &Arc<Connection>, path: &str) -> Result<()> {
+    let look = || -> Result<Vec<u8>> {
+        let mut start = Vec::new();
+        if let Some(file) = File::open_if_present(db, path)? {
+            let length = file.size()?.min(SIGNATURE.len() as u64);
+            file.take(length).read_to_end(&mut start)?;
+        }
+        Ok(start)
+    };
+    let start = look().map_err(|error| error.during(format!("could not see what is at {path}")))?;
+    if !start.is_empty() && start != SIGNATURE.as_bytes() {
+        bail!("{path} exists and is not a viewer page. Choose another path, or replace it with overwrite := true");
+    }
+    Ok(())
+}
+
+/// By `COPY`, since the C API's files cannot be truncated or renamed.
+pub fn write(db: &Arc<Connection>, path: &str, html: &str) -> Result<()> {
+    // To replace a file in one step DuckDB writes tmp_<name> beside it, over any file that has that name.
+    let (folder, name) = path.split_at(path.rfind(['/', std::path::MAIN_SEPARATOR]).map_or(0, |at| at + 1));
+    let is_free = path.contains("://") || matches!(File::open_if_present(db, &format!("{folder}tmp_{name}")), Ok(None));
+    let options = if is_free { "FORMAT blob" } else { "FORMAT blob, USE_TMP_FILE false" };
+    let copy = format!("COPY (SELECT encode({})) TO {} ({options})", literal(html), literal(path));
+    db.execute(&copy).map(drop).map_err(|error| error.during(format!("could not write {path}")))
+}

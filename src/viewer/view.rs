@@ -1,0 +1,108 @@
+//! The SQL function.
+
+use std::sync::Arc;
+
+use super::feed::{Feed, is_query};
+use super::report::Report;
+use super::rows::Collector;
+use super::{context, output, page, table};
+use crate::history::{History, Options, TABLE, option_parameters};
+use crate::host::{Call, Function, Parameter, Plan, Result, Rows, Value, columns};
+use crate::lake::{DUCKLAKE_NAME, RANGE, locate};
+
+pub const FUNCTION: Function = Function {
+    name: "view_table_changes",
+    positional: TABLE,
+    named: &[RANGE, OWN, HISTORY_OPTIONS, DUCKLAKE_NAME],
+    description: "Makes one self-contained, interactive HTML page of a table's changes, or of a query over a change \
+                  feed. Writes it to path, or else returns it in html.",
+    example: "SELECT rows_shown, rows_total FROM view_table_changes('vitals', path := 'vitals.html')",
+    plan,
+};
+
+const OWN: &[Parameter] = &[
+    Parameter::text("path"),
+    Parameter::flag("overwrite", false),
+    Parameter::any("max_rows").defaulting_to("10000"),
+    Parameter::text("table_name"),
+];
+
+const HISTORY_OPTIONS: &[Parameter] = &option_parameters(true);
+
+const DEFAULT_MAX_ROWS: i64 = 10_000;
+
+enum Source {
+    Table(Arc<History>),
+    /// With the history of `table_name`.
+    Feed(Feed, Option<Arc<History>>),
+}
+
+fn plan(call: &Call) -> Result<Plan> {
+    let (path, max_rows) = (call.args.optional::<String>("path")?, max_rows(call)?);
+    if path.as_ref().is_some_and(|path| path.trim().is_empty()) {
+        bail!("path is empty. Name a file, or leave it out to get the page in the html column");
+    }
+    let source = Source::of(call)?;
+    let result = columns(&["path VARCHAR", "html VARCHAR", "rows_shown BIGINT", "rows_total BIGINT"]);
+    Ok(Plan::new(result, move |call| {
+        if let (Some(path), false) = (&path, call.args.flag("overwrite", false)?) {
+            output::check_replaceable(&call.db, path)?;
+        }
+        let (report, rows) = source.read(call, max_rows)?;
+        let mut html = Some(page::assemble(&rows, &report)?);
+        if let Some(path) = &path {
+            output::write(&call.db, path, &html.take().unwrap_or_default())?;
+        }
+        Ok(Rows::values(vec![vec![path.into(), html.into(), report.rows_shown.into(), report.rows_total.into()]]))
+    }))
+}
+
+fn max_rows(call: &Call) -> Result<i64> {
+    match call.args.optional("max_rows")? {
+        None => Ok(DEFAULT_MAX_ROWS),
+        Some(Value::Int(rows @ 2..)) => Ok(rows),
+        Some(Value::Double(f64::INFINITY)) => Ok(i64::MAX),
+        _ => bail!("max_rows must be a whole number of at least 2, since an update takes two feed rows"),
+    }
+}
+
+impl Source {
+    fn of(call: &Call) -> Result<Self> {
+        let (subject, table_name) = (call.args.required::<String>("table")?, call.args.optional("table_name")?);
+        let options = Options { nan_is_null: call.args.flag("nan_is_null", true)?, ..Options::of(call)? };
+        let history = |name: String, options| {
+            let location = locate(call, &name)?;
+            History::at(call, &location, location.lake.range(&call.args)?, options)
+        };
+        call.begin()?;
+        if is_query(&subject) {
+            let feed = Feed::open(call, &subject, &options)?;
+            // Only the catalog is read, so nothing can be too unsure to show.
+            let options = Options { key: None, strict: false, ..options };
+            Ok(Self::Feed(feed, table_name.map(|name| history(name, options)).transpose()?))
+        } else if table_name.is_some() {
+            bail!("table_name goes with a query over a feed, and the first argument names a table already");
+        } else {
+            Ok(Self::Table(history(subject, options)?))
+        }
+    }
+
+    /// The report, and the rows as JSON.
+    fn read(&self, call: &Call, max_rows: i64) -> Result<(Report, String)> {
+        let history = match self {
+            Self::Table(history) => Some(history),
+            Self::Feed(_, history) => history.as_ref(),
+        };
+        let steps = history.map(|history| history.steps()).transpose()?.unwrap_or_default();
+        let mut collector = Collector::new(call, max_rows);
+        match self {
+            Self::Table(history) => table::collect(history, &steps, &mut collector)?,
+            Self::Feed(feed, history) => feed.collect(call, history.as_deref(), &mut collector)?,
+        }
+        let (mut report, rows) = collector.finish();
+        if let Some(history) = history {
+            context::describe(history, &steps, &mut report)?;
+        }
+        Ok((report, rows))
+    }
+}
