@@ -144,7 +144,8 @@ def schema(q):
 
 def diff(q):
     old = q.states[q.rng.choice([version for version in q.versions if version <= q.last.snapshot])]
-    q.first = q.last.snapshot + 1  # two surviving states need nothing in between, so expiry is no cause
+    # With a key, two surviving states need nothing in between, so expiry is no cause to refuse.
+    q.first = (q.last if q.keyed else old).snapshot + 1
     rows = q.ask("diff_table_versions", f", {old.snapshot}" + q.options("new_version", *SHARED), timed=False)
 
     @cache
@@ -184,11 +185,17 @@ def blame(q):
     q.expect(rows, expected, ordered=False)
 
 
+def traceable(history):
+    """Steps to surviving snapshots, except the drop of a table that expiry has since erased from the catalog."""
+    known = {history.states[snapshot].table_id for snapshot in history.surviving}
+    for before, after in pairwise(history.states):
+        if after.snapshot in history.surviving and (after.columns or before.table_id in known):
+            yield before, after
+
+
 def snapshots(q):
     rows = q.ask("list_table_snapshots", "", may_refuse=False)
-    states = [q.history.states[snapshot] for snapshot in q.history.surviving]
-    q.strict = True
-    q.expect(rows, [commit(state) for state in states if state.listed])
+    q.expect(rows, [commit(after) for _, after in traceable(q.history) if after.listed])
 
 
 def findings(q):
@@ -196,7 +203,7 @@ def findings(q):
     history = q.history
     found = {(row["finding"], row["snapshot_id"]) for row in q.ask("check_history", "", may_refuse=False, timed=False)}
     kinds = {finding for finding, _ in found}
-    steps = [(a, b) for a, b in pairwise(history.states) if b.snapshot in history.surviving and touched(a, b)]
+    steps = [(a, b) for a, b in traceable(history) if b.snapshot > q.oldest and touched(a, b)]
     exact = {("missing_author", after.snapshot) for _, after in steps if after.author is None}
     exact |= {("missing_message", after.snapshot) for _, after in steps if after.message is None}
     births = [

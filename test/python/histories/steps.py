@@ -32,7 +32,7 @@ def generate(seed, length=9):
         return rng.choices(list(weights), list(weights.values()))[0], rng.randrange(10_000)
 
     # Histories differ in temper: without the calm ones, few would be readable without a key.
-    transactions, upkeep = rng.choice([0, 2, 4]), rng.choice([0, 3, 5])
+    transactions, upkeep = rng.choice([0, 2, 4]), rng.choice([1, 5, 9])
     steps = [Step((("inlining", rng.randrange(10_000)),)), Step((("create", rng.randrange(10_000)),))]
     for _ in range(length):
         shapes = {"write": 8, "many": transactions, "alter": 2, "alone": 2, "upkeep": upkeep, "race": 1, "remake": 0.2}
