@@ -3,6 +3,7 @@
 import base64
 import datetime as dt
 import json
+import threading
 
 import duckdb
 import pandas as pd
@@ -108,3 +109,27 @@ def test_a_failure_midway_leaves_no_file_and_spares_the_old_one(con, tmp_path, f
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"old" * 9999
     export(con, "SELECT 1 AS x", path, ", overwrite := true")
     assert list(tmp_path.iterdir()) == [path] and b"old" not in path.read_bytes()
+
+
+def test_an_interrupted_export_leaves_no_file(con, tmp_path):
+    def interrupt_once_writing():
+        while not any(tmp_path.iterdir()) and not done.wait(0.01):
+            pass
+        con.interrupt()
+
+    done, watcher = threading.Event(), threading.Thread(target=interrupt_once_writing)
+    watcher.start()
+    try:
+        with pytest.raises(duckdb.Error, match="(?i)interrupt"):
+            export(con, "SELECT i / 2 AS x FROM range(200_000_000) r(i)", tmp_path / "a.sav")
+    finally:
+        done.set()
+        watcher.join()
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("setting", ["threads = 1", "preserve_insertion_order = false"])
+def test_a_file_of_many_chunks_is_in_order(con, tmp_path, setting):
+    con.execute(f"SET {setting}")
+    export(con, "SELECT i::INTEGER AS i, repeat('x', 200) AS s FROM range(50000) r(i) ORDER BY i", tmp_path / "a.dta")
+    assert pd.read_stata(tmp_path / "a.dta")["i"].tolist() == list(range(50000))
