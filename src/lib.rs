@@ -8,6 +8,7 @@ pub mod sql;
 pub mod comments;
 mod help;
 pub mod history;
+mod input;
 pub mod labels;
 mod macros;
 mod snapshots;

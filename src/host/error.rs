@@ -20,6 +20,8 @@ impl Error {
     /// DuckDB quotes the failing line of SQL, which is ours and means nothing to the user.
     pub(super) fn from_duckdb(message: &str) -> Self {
         let message = message.split("\n\nLINE ").next().unwrap_or(message).trim_end();
+        // A stream that failed between two fetches.
+        let message = message.split_once("closed pending query result\nError: ").map_or(message, |(_, cause)| cause);
         Self::new(message.strip_prefix("Invalid Input Error: ").unwrap_or(message))
     }
 

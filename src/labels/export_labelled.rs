@@ -27,8 +27,8 @@ fn plan(call: &Call) -> Result<Plan> {
     }
     let overwrite = call.args.flag("overwrite", false)?;
     Ok(Plan::new(columns(COLUMNS), move |call| {
-        check_path(call, &path, overwrite)?;
         call.begin()?;
+        check_path(call, &path, overwrite)?;
         let source = Source::table_or_query(call, &data)?;
         let labels = source.labels(call)?;
         let rows = match target {
@@ -37,13 +37,13 @@ fn plan(call: &Call) -> Result<Plan> {
                 super::export::write(call, (package, writer), &source, &labels, &path)?
             }
         };
-        let written = labels.labelled().count() as i64 + i64::from(labels.table.is_some());
+        let written = labels.labelled().count() as i64;
         Ok(Rows::values(vec![vec![path.into(), target.format().name().into(), rows.into(), written.into()]]))
     }))
 }
 
 fn check_path(call: &Call, path: &str, overwrite: bool) -> Result<()> {
-    if File::open(&call.db, path).is_err() {
+    if File::open_if_present(&call.db, path)?.is_none() {
         return Ok(());
     }
     if !overwrite {
@@ -51,7 +51,7 @@ fn check_path(call: &Call, path: &str, overwrite: bool) -> Result<()> {
     }
     // COPY replaces a local file by writing this one and renaming it.
     let (folder, name) = path.split_at(path.rfind(['/', std::path::MAIN_SEPARATOR]).map_or(0, |slash| slash + 1));
-    if !path.contains("://") && File::open(&call.db, &format!("{folder}tmp_{name}")).is_ok() {
+    if !path.contains("://") && File::open_if_present(&call.db, &format!("{folder}tmp_{name}"))?.is_some() {
         bail!("replacing {path} would also overwrite {folder}tmp_{name}. Move that file away first");
     }
     Ok(())

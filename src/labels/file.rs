@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::stat::{Dataset, Kind, Options, Package, Variable};
 use super::{Label, Labels, parquet};
-use crate::host::{Arguments, Connection, File, Parameter, Result};
+use crate::host::{Arguments, Call, Connection, File, Parameter, Result};
 use crate::sql::literal;
 
 pub const ENCODING: &[Parameter] = &[Parameter::text("encoding")];
@@ -122,6 +122,11 @@ pub fn dataset_labels(dataset: &Dataset, package: Package) -> Labels {
 pub const VALUE_LABELS: &str = "value labels were not kept";
 pub const FORMATS: &str = "display formats were not kept";
 pub const USER_MISSING: &str = "user-missing codes stay as ordinary values";
+
+/// The labels of files that are loaded together, with notes on all that they had besides.
+pub fn of_files(call: &Call, paths: &[String]) -> Result<Labels> {
+    merge(paths.iter().map(|path| labels(&call.db, path, Options::default(), true)))
+}
 
 /// The labels of several files read as one table. A label on which two of them differ is left out.
 pub fn merge(files: impl Iterator<Item = Result<Labels>>) -> Result<Labels> {

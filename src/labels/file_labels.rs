@@ -17,6 +17,7 @@ pub const FUNCTION: Function = Function {
 fn plan(call: &Call) -> Result<Plan> {
     let (path, options) = (call.args.required::<String>("path")?, file::options(&call.args)?);
     Ok(Plan::new(columns(&["column_name VARCHAR", "label VARCHAR", "carrier VARCHAR"]), move |call| {
+        call.begin()?;
         let labels = file::labels(&call.db, &path, options, false)?;
         let columns = labels.columns.into_iter().map(|(name, label)| (Some(name), label));
         let row = |(name, label): (Option<String>, Option<Label>)| {

@@ -1,6 +1,6 @@
 //! Variable labels: in from files, through derived tables, and out again. In the lake a label is a plain comment.
 //!
-//! A writer needs only [`of_query`], which gives the labels of whatever it reads: a file, a table or any query.
+//! A writer needs only [`of_files`] and [`of_query`], which give the labels of whatever it reads.
 
 pub mod copy_column_comments;
 pub mod data_dictionary;
@@ -18,6 +18,7 @@ mod stat;
 
 use std::collections::HashMap;
 
+pub use file::of_files;
 pub use lineage::of_query;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -50,7 +51,7 @@ impl Labels {
     }
 
     /// Keyed by name in lower case.
-    fn by_name(&self) -> HashMap<String, &Label> {
+    pub fn by_name(&self) -> HashMap<String, &Label> {
         self.columns.iter().filter_map(|(name, label)| Some((name.to_ascii_lowercase(), label.as_ref()?))).collect()
     }
 

@@ -90,6 +90,8 @@ impl Columns {
 }
 
 fn plan(call: &Call) -> Result<Plan> {
+    // Opening a remote file looks up its secret, which needs a transaction.
+    call.begin()?;
     let pattern: String = call.args.required("path")?;
     let as_numbers = call.args.optional("as_numbers")?.unwrap_or_default();
     let reader = Reader { db: call.db.clone(), options: file::options(&call.args)?, as_numbers };

@@ -2,10 +2,9 @@
 
 use super::{Labels, lineage};
 use crate::host::{Call, Connection, Result};
+use crate::input::{as_query, in_catalog, refuse_invisible};
 use crate::lake::locate_parts;
-use crate::sql::{Fragment, parse_name, qualified};
-
-const QUERY_WORDS: [&str; 9] = ["SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "DESCRIBE", "("];
+use crate::sql::{parse_name, qualified};
 
 /// The names and types of a query's columns. Repeated names get the suffixes that a table would give them.
 pub fn describe(db: &Connection, query: &str) -> Result<Vec<(String, String)>> {
@@ -25,20 +24,16 @@ pub struct Source {
 
 impl Source {
     pub fn table_or_query(call: &Call, text: &str) -> Result<Self> {
-        let tokens = crate::sql::lex::tokens(text).unwrap_or_default();
-        if tokens.len() > 1 && QUERY_WORDS.iter().any(|word| tokens[0].is(word)) && !tokens[1].is(".") {
-            return Self::query(call, Fragment::new(text)?.text().to_owned());
-        }
-        Self::table(call, text)
+        let Some(query) = as_query(text) else { return Self::table(call, text) };
+        refuse_invisible(call, text)?;
+        Self::query(call, query?.text().to_owned())
     }
 
     /// A name means what it would in SQL, in a lake or not. Failing that, it means what it does to any other function.
     pub fn table(call: &Call, name: &str) -> Result<Self> {
         let parts = parse_name(name)?;
-        if matches!(&parts[..], [bare] if call.caller.has_temp_object(bare)) {
-            bail!("{name} is temporary, so lakeledger's own connection cannot see it. Store it in a table first");
-        }
-        if call.args.optional::<String>("ducklake_name")?.is_none() && lineage::exists(call, &parts)? {
+        refuse_invisible(call, name)?;
+        if call.args.optional::<String>("ducklake_name")?.is_none() && in_catalog(&call.db, &parts) {
             return Self::query(
                 call,
                 format!("FROM {}", qualified(&parts.iter().map(String::as_str).collect::<Vec<_>>())),

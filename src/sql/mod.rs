@@ -5,6 +5,7 @@ pub mod lex;
 mod name;
 mod quote;
 mod rows;
+pub mod types;
 
 pub use fragment::Fragment;
 pub use name::{nearest, parse_name, parse_name_list, same_name, unique_name};

@@ -1,8 +1,8 @@
 //! `partition_by`, `bucket_by` and `sort_by`: what they ask for, and what a table keeps without them.
 
-use super::source::starts_query;
 use super::table::Definition;
 use crate::host::{Arguments, Connection, Error, FromValue, Result, Value};
+use crate::input::starts_query;
 use crate::lake::{Layout, PartitionKey, SortKey, placeholders};
 use crate::sql::lex::{Token, tokens};
 use crate::sql::{Fragment, ident, join, same_name};

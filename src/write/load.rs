@@ -60,7 +60,10 @@ impl Load {
         let source = Source::find(call, &self.request.data).map_err(|error| error.during("argument data"))?;
         let data = source.open(call, &self.request.col_types.before(old.as_ref()), &mut self.report.notes)?;
         self.request.col_types.check(&data)?;
-        let (table, rebuild) = self.design(call, &data, old.as_ref())?;
+        let (mut table, rebuild) = self.design(call, &data, old.as_ref())?;
+        if self.request.labels {
+            super::labels::apply(call, &source, &data, &mut table, &mut self.report)?;
+        }
         let key = self.key(&table, &data)?;
         let mut data = conform(&data, &table)?;
 
@@ -177,7 +180,6 @@ impl Load {
             notes.push(format!("the table was rebuilt, because {cause}"));
             rebuild = true;
         }
-        let _ = request.labels;
         Ok((table, rebuild))
     }
 

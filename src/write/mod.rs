@@ -10,6 +10,7 @@ pub mod replace_table;
 mod cast;
 mod columns;
 mod files;
+mod labels;
 mod layout;
 mod load;
 mod merge;
@@ -18,4 +19,5 @@ mod report;
 mod request;
 mod source;
 mod table;
-mod types;
+
+use crate::sql::types;

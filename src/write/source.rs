@@ -4,15 +4,13 @@ use std::collections::HashSet;
 
 use super::files::{self, FileOptions, Format, Reading};
 use super::types::{Type, describe};
-use crate::comments::references::{self, Role};
 use crate::host::{Call, Connection, Error, Result};
+use crate::input::{as_query, in_catalog, refuse_invisible, session_names};
 use crate::lake::locate_parts;
-use crate::sql::lex::{Token, tokens};
-use crate::sql::{Fragment, ident, join, literal, parse_name, qualified, same_name};
+use crate::sql::lex::tokens;
+use crate::sql::{Fragment, ident, join, parse_name, qualified, same_name};
 
 const FRAMES: &str = "temp.main.lakeledger_frames";
-const QUERY_STARTS: [&str; 10] =
-    ["SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "DESCRIBE", "SUMMARIZE", "SHOW"];
 
 /// Rows that can be read, with their columns.
 #[derive(Clone)]
@@ -98,12 +96,7 @@ fn name_frames(db: &Connection) -> Result<()> {
 impl Source {
     pub fn find(call: &Call, data: &str) -> Result<Self> {
         let (query, parts) = (as_query(data), parse_name(data).unwrap_or_default());
-        match (&query, &parts[..]) {
-            (Some(Ok(query)), _) => refuse_unseen(call, query)?,
-            (None, [name]) => refuse_temp(call, name)?,
-            (None, [schema, .., name]) if same_name(schema, "temp") => refuse_temp(call, name)?,
-            _ => {}
-        }
+        refuse_invisible(call, data)?;
         if let Some(prepared) = call.prepared_at_bind() {
             prepared.execute()?;
             if query.is_none() {
@@ -192,79 +185,11 @@ impl Source {
     }
 }
 
-pub fn starts_query(token: &Token) -> bool {
-    QUERY_STARTS.iter().any(|start| token.is(start))
-}
-
-fn as_query(data: &str) -> Option<Result<Fragment>> {
-    let word = data.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-    let starts = match tokens(data).as_deref() {
-        Ok([first, second, ..]) => (first.is("(") || starts_query(first)) && !second.is("."),
-        Ok(_) => false,
-        Err(_) => QUERY_STARTS.iter().any(|start| same_name(start, word)),
-    };
-    starts.then(|| Fragment::new(data))
-}
-
-/// Unlike `FROM`, this lookup never falls back to a file or a DataFrame.
-fn in_catalog(db: &Connection, parts: &[impl AsRef<str>]) -> bool {
-    let name = qualified(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>());
-    (1..=3).contains(&parts.len()) && db.prepare(&format!("FROM pragma_table_info({})", literal(&name))).is_ok()
-}
-
 /// Only a table has a `rowid` that is not among its columns.
 fn is_table(db: &Connection, name: &str) -> bool {
     let declares_it =
         describe(db, &format!("(FROM {name})")).map(|all| all.iter().any(|(own, _)| same_name(own, "rowid")));
     matches!(declares_it, Ok(false)) && db.prepare(&format!("DESCRIBE SELECT rowid FROM {name}")).is_ok()
-}
-
-/// The tables that a query names and that may be the session's own: unqualified, or in `temp`.
-fn session_names(db: &Connection, query: &Fragment) -> Result<Vec<String>> {
-    let parsed = references::parse(db, query)?;
-    let all = tokens(&parsed.sql)?;
-    let mut names = Vec::new();
-    for (at, first) in
-        all.iter().enumerate().filter(|(_, token)| parsed.references.get(&token.start) == Some(&Role::Table))
-    {
-        let dots = all[at + 1..].iter().step_by(2).take_while(|token| token.is(".")).count();
-        if dots == 0 || first.name().is_some_and(|name| same_name(&name, "temp")) {
-            names.extend(all.get(at + 2 * dots).and_then(Token::name));
-        }
-    }
-    names.sort();
-    names.dedup();
-    Ok(names)
-}
-
-/// Our connection would read a variable as NULL, and a lake's table in place of the temp table that hides it.
-fn refuse_unseen(call: &Call, query: &Fragment) -> Result<()> {
-    let all = query.tokens();
-    if all.windows(2).any(|pair| pair[0].is("getvariable") && pair[1].is("(")) {
-        bail!(
-            "the query runs on lakeledger's own connection, which cannot see your variables. Put the value in its \
-             text: 'FROM t WHERE n = ' || getvariable('n')"
-        );
-    }
-    let words = || all.iter().filter_map(|token| token.name());
-    if words().any(|word| call.caller.has_temp_object(&word)) {
-        session_names(&call.db, query)
-            .unwrap_or_else(|_| words().collect())
-            .iter()
-            .try_for_each(|name| refuse_temp(call, name))?;
-    }
-    Ok(())
-}
-
-fn refuse_temp(call: &Call, name: &str) -> Result<()> {
-    if call.caller.has_temp_object(name) {
-        bail!(
-            "{name} is a temporary table or view, or a registered DataFrame, which lakeledger's own connection cannot \
-             see. Copy it with ATTACH ':memory:' AS scratch; CREATE TABLE scratch.{name} AS FROM {name}, and write \
-             scratch.{name}. A DataFrame needs no register(): name its variable"
-        );
-    }
-    Ok(())
 }
 
 fn explain(error: Error) -> Error {

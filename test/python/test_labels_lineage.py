@@ -3,6 +3,7 @@
 import random
 
 import duckdb
+import pandas as pd
 import pytest
 
 from labelled import file_labels
@@ -126,3 +127,12 @@ def test_no_random_query_gets_a_false_label(tables, tmp_path):
             if len(origins) == 1 and "." in (origin := origins.pop()) and origin.islower():
                 true, kept = true + 1, kept + (label is not None)
     assert kept > 0.85 * true
+
+
+def test_a_join_with_a_dataframe(tables):
+    frame = pd.DataFrame({"a": ["x"]})
+    written = tables.execute("CALL db_write('FROM frame POSITIONAL JOIN u', 'joined')").fetchone()
+    assert written[2] == len(frame)
+    assert tables.execute("SELECT list(label) FROM data_dictionary('joined')").fetchone() == (
+        [None, "u.k", "u.b", "u.c"],
+    )

@@ -243,3 +243,46 @@ def test_real_files(con):
             expected = facts["spark_comments"] | pandas | facts["r_arrow_labels"] | facts["pyarrow_field_labels"]
             found = file_labels(con, SHARED / name)
             assert expected.items() <= found.items() and bool(found) == bool(expected), name
+
+
+def notes(lake, path):
+    return lake.execute("SELECT notes FROM db_write(?, 't', dry_run := true)", [str(path)]).fetchone()[0]
+
+
+def test_notes_say_what_the_lake_did_not_keep(lake, tmp_path):
+    data = {"q": [1.0, 9.0], "wide": ["a long answer", "none given"], "plain": [1.0, None]}
+    values = {"variable_value_labels": {"q": {1: "Yes"}, "wide": {"a long answer": "Long"}}}
+    missing = {"missing_ranges": {"q": [9], "wide": ["none"]}, "variable_format": {"q": "F3.0"}}
+    assert notes(lake, write(tmp_path, "plain.sav", data, {}, **values, **missing)) == [
+        "value labels were not kept: q, wide",
+        "display formats were not kept: q",
+        "user-missing codes stay as ordinary values: q, wide",
+    ]
+    tagged = write(tmp_path, "118.dta", {"q": [1.0, "a"], "plain": [1.0, None]}, {}, missing_user_values={"q": ["a"]})
+    assert notes(lake, tagged) == ["tagged missing values became NULL: q"]
+    assert notes(lake, small_file(tmp_path, "ross.sas7bdat")) == [
+        "display formats were not kept: day",
+        "tagged missing values became NULL: day",
+    ]
+    path = write(tmp_path, "v5.xpt", {"q": [1.0, None], "plain": [1.0, None]}, {})
+    path.write_bytes(path.read_bytes().replace(b"." + bytes(7), b"Z" + bytes(7), 1))
+    assert notes(lake, path) == ["tagged missing values became NULL: q"]
+    assert read(lake, path)[0] == {"q": [1, None], "plain": [1, None]}
+
+
+def test_an_unreadable_carrier_is_an_error_with_a_way_out(lake, tmp_path):
+    path = str(tmp_path / "a.parquet")
+    pq.write_table(pa.table({"a": [1]}, metadata={"r": "A\n3\n263427\n"}), path)
+    with pytest.raises(duckdb.Error, match="footer key r cannot be read: it is cut short.*labels := false"):
+        notes(lake, path)
+    assert lake.execute("CALL db_write(?, 't', labels := false)", [path]).fetchone()[2] == 1
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="the folder of real labelled files is absent")
+def test_a_second_transfer_changes_five_cells_and_a_label(lake):
+    lake.execute("CALL db_write(?, 'vs', key := ['USUBJID', 'VSSEQ'])", [str(SHARED / "vs.xpt")])
+    second = lake.execute("CALL db_write(?, 'vs', mode := 'sync')", [str(SHARED / "generated/vs_transfer2.xpt")])
+    assert second.fetchone()[1:5] == (2, 1, 3, 1)
+    assert lake.execute("SELECT count(*) FROM table_changes_paired('vs')").fetchone() == (5,)
+    changes = lake.execute("SELECT change, column_name FROM table_schema_changes('vs', start_snapshot := 2)")
+    assert changes.fetchall() == [("comment_changed", "VSPOS")]

@@ -87,7 +87,7 @@ impl<'c> Catalog<'c> {
         }
     }
 
-    pub(super) fn live(&mut self, parts: &[String], home: Option<&Home>) -> Result<Option<LiveObject>> {
+    fn live(&mut self, parts: &[String], home: Option<&Home>) -> Result<Option<LiveObject>> {
         let Some((name, prefix)) = parts.split_last() else { return Ok(None) };
         if !self.namesakes.contains_key(name) {
             self.namesakes.insert(name.clone(), live_namesakes(&self.call.db, name)?);

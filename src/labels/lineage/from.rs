@@ -142,6 +142,10 @@ impl Catalog<'_> {
         Ok(Scope::of(relation.renamed(texts(item, "column_name_alias")), owner))
     }
 
+    pub(super) fn is_unlabelled_function(&mut self, item: &Json) -> Result<bool> {
+        Ok(text(item, "type") == "TABLE_FUNCTION" && self.function_labels(&item["function"])?.columns.is_empty())
+    }
+
     /// A CTE, a table, a view or a file.
     fn named(&mut self, item: &Json, context: &Context) -> Result<(Relation, [String; 3])> {
         let written = ["catalog_name", "schema_name", "table_name"].map(|key| text(item, key).to_owned());

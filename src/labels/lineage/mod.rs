@@ -35,11 +35,6 @@ pub fn trace(call: &Call, sql: &str, names: &[String], scan_rows: bool) -> Resul
     })
 }
 
-/// Whether SQL would find a table or a view by this name, in any database.
-pub fn exists(call: &Call, parts: &[String]) -> Result<bool> {
-    Ok(Catalog::new(call, false)?.live(parts, None)?.is_some())
-}
-
 /// DuckDB's trees are up to 1,000 expressions deep, and the host's threads may have as little as 512 KiB of stack.
 pub fn with_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     std::thread::scope(|scope| {

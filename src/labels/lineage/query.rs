@@ -50,16 +50,20 @@ impl Catalog<'_> {
             "SELECT_NODE" => self.select(node, &context, outer, width),
             "SET_OPERATION_NODE" => {
                 let width = width.filter(|_| text(node, "setop_type") != "UNION_BY_NAME");
-                let (left, right) =
-                    (self.node(&node["left"], &context, width)?, self.node(&node["right"], &context, width)?);
-                Ok(combine(text(node, "setop_type"), left, &right))
+                // DuckDB 1.5 has two sides, and 2.0 a list of them.
+                let sides = [&node["left"], &node["right"]].into_iter().filter(|side| !side.is_null());
+                let sides = sides.chain(list(node, "children")).map(|side| self.node(side, &context, width));
+                let combined = |left, right| combine(text(node, "setop_type"), left, &right);
+                Ok(sides.collect::<Result<Vec<_>>>()?.into_iter().reduce(combined).unwrap_or_else(Relation::unknown))
             }
             _ => Ok(Relation::unknown()),
         }
     }
 
     fn cte<'a>(&mut self, entry: &'a Json, context: &Context<'a>) -> Result<Relation> {
-        let (node, aliases) = (&entry["value"]["query"]["node"], || texts(&entry["value"], "aliases"));
+        // The first is DuckDB 2.0's.
+        let node = entry["value"].get("query_node").unwrap_or(&entry["value"]["query"]["node"]);
+        let aliases = || texts(&entry["value"], "aliases");
         if text(node, "type") != "RECURSIVE_CTE_NODE" {
             return Ok(self.node(node, context, None)?.renamed(aliases()));
         }

@@ -135,6 +135,10 @@ impl Catalog<'_> {
         outer: &Context,
         width: Option<usize>,
     ) -> Result<Relation> {
+        // Binding a CSV file means sniffing it again, only to learn of columns that have no labels.
+        if width.is_some() && self.is_unlabelled_function(&node["from_table"])? {
+            return Ok(Relation::unknown());
+        }
         let scope = self.scope(&node["from_table"], context)?;
         let mut names = Names { positions: scope.positions(), scope, aliases: HashMap::new() };
         let mut items = Items::new();

@@ -9,7 +9,7 @@ use crate::host::Result;
 use crate::labels::export::exact_or_error;
 use crate::labels::source::Source;
 use crate::sql::ident;
-use crate::sql::lex::{Token, tokens};
+use crate::sql::types::Type;
 
 /// Arrow's readers refuse a deeper schema.
 const MAX_NESTING: usize = 25;
@@ -42,7 +42,7 @@ fn column(name: &str, sql_type: &str) -> Result<Column> {
             let exact = format!("microsecond({plain}) % 1000 = 0");
             (exact_or_error(name, &exact, &plain, problem), Some(DataType::FixedSizeBinary(12)))
         }
-        _ => (plain, parse(&mut &tokens(sql_type)?[..], 0)),
+        _ => (plain, Type::parse(sql_type).ok().and_then(|parsed| arrow(&parsed, 0))),
     };
     let Some(kind) = kind else {
         bail!("column \"{name}\": R, pandas and Spark cannot read a {sql_type} back from Parquet. Cast it to VARCHAR")
@@ -50,49 +50,20 @@ fn column(name: &str, sql_type: &str) -> Result<Column> {
     Ok(Column { name: name.to_owned(), value, kind })
 }
 
-fn eat(rest: &mut &[Token], word: &str) -> bool {
-    rest.first().is_some_and(|token| token.is(word)) && rest.split_off_first().is_some()
-}
-
-/// `(item, item)`.
-fn bracketed<T>(rest: &mut &[Token], mut item: impl FnMut(&mut &[Token]) -> Option<T>) -> Option<Vec<T>> {
-    let mut items = Vec::new();
-    while eat(rest, if items.is_empty() { "(" } else { "," }) {
-        items.push(item(rest)?);
-    }
-    eat(rest, ")").then_some(items)
-}
-
-/// Reads one type as `DESCRIBE` prints it.
-fn parse(rest: &mut &[Token], mut depth: usize) -> Option<DataType> {
-    let word = rest.split_off_first().filter(|_| depth < MAX_NESTING)?.text;
-    let zoned = ["WITH", "TIME", "ZONE"].iter().all(|word| eat(rest, word));
-    let mut kind = match (word, zoned) {
-        ("TIMESTAMP", true) => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
-        (_, true) => return None,
-        ("ENUM", _) => bracketed(rest, |rest| rest.split_off_first().map(drop)).map(|_| DataType::Utf8)?,
-        ("DECIMAL", _) => {
-            let digits: Vec<u8> = bracketed(rest, |rest| rest.split_off_first()?.text.parse().ok())?;
-            DataType::Decimal128(*digits.first()?, *digits.get(1)? as i8)
+fn arrow(sql_type: &Type, depth: usize) -> Option<DataType> {
+    let field = |name: &str, sql_type, nullable| Some(Field::new(name, arrow(sql_type, depth + 1)?, nullable));
+    Some(match sql_type {
+        _ if depth > MAX_NESTING => return None,
+        Type::Plain(name) => scalar(name)?,
+        Type::List(element) => DataType::List(Arc::new(field("element", element, true)?)),
+        Type::Struct(fields) => {
+            DataType::Struct(fields.iter().map(|(name, sql_type)| field(name, sql_type, true)).collect::<Option<_>>()?)
         }
-        ("STRUCT", _) => {
-            let field =
-                |rest: &mut &[Token]| Some(Field::new(rest.split_off_first()?.name()?, parse(rest, depth + 1)?, true));
-            DataType::Struct(bracketed(rest, field)?.into())
-        }
-        ("MAP", _) => {
-            let [key, value] = bracketed(rest, |rest| parse(rest, depth + 2))?.try_into().ok()?;
-            let entry = vec![Field::new("key", key, false), Field::new("value", value, true)];
+        Type::Map(pair) => {
+            let entry = vec![field("key", &pair[0], false)?, field("value", &pair[1], true)?];
             DataType::Map(Arc::new(Field::new_struct("key_value", entry, false)), false)
         }
-        _ => scalar(word)?,
-    };
-    while eat(rest, "[") {
-        *rest = &rest[rest.iter().position(|token| token.is("]"))? + 1..];
-        depth += 1;
-        kind = (depth < MAX_NESTING).then(|| DataType::List(Arc::new(Field::new("element", kind, true))))?;
-    }
-    Some(kind)
+    })
 }
 
 fn scalar(word: &str) -> Option<DataType> {
@@ -116,7 +87,11 @@ fn scalar(word: &str) -> Option<DataType> {
         "TIMESTAMP" | "TIMESTAMP_S" => DataType::Timestamp(TimeUnit::Microsecond, None),
         "TIMESTAMP_MS" => DataType::Timestamp(TimeUnit::Millisecond, None),
         "TIMESTAMP_NS" => DataType::Timestamp(TimeUnit::Nanosecond, None),
-        _ => return None,
+        "TIMESTAMP WITH TIME ZONE" => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+        _ => {
+            let (precision, scale) = word.strip_prefix("DECIMAL(")?.strip_suffix(')')?.split_once(',')?;
+            DataType::Decimal128(precision.parse().ok()?, scale.parse().ok()?)
+        }
     })
 }
 

@@ -1,0 +1,28 @@
+//! The labels that the data brings.
+
+use super::files::Format;
+use super::report::Report;
+use super::source::{Data, Source};
+use super::table::Definition;
+use crate::host::{Call, Result};
+use crate::labels::{self, Labels};
+
+/// Makes them the table's comments. Where the data brings none, the table's own stays.
+pub fn apply(call: &Call, source: &Source, data: &Data, table: &mut Definition, report: &mut Report) -> Result<()> {
+    let names: Vec<String> = data.columns.iter().map(|(name, _)| name.clone()).collect();
+    let brought = match source {
+        Source::Query(_) | Source::Relation(_) => labels::of_query(call, &data.sql, &names),
+        Source::Files(Format::Parquet | Format::Labelled, paths) => labels::of_files(call, paths),
+        Source::Files(..) | Source::Frame => Ok(Labels::default()),
+    }?;
+    let by_name = brought.by_name();
+    for column in &mut table.columns {
+        if let Some(label) = by_name.get(&column.name.to_ascii_lowercase()) {
+            column.comment = Some(label.text.clone());
+            report.labels_stored += 1;
+        }
+    }
+    table.comment = brought.table.map(|label| label.text).or(table.comment.take());
+    report.notes.extend(brought.notes);
+    Ok(())
+}
