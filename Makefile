@@ -58,6 +58,7 @@ shell: release setup
 	@$(DUCKDB)
 
 bench: release setup
+	$(BIN)/pip install --quiet --disable-pip-version-check -r test/bench/requirements.txt
 	@set -e; for bench in test/bench/bench_*.py; do echo "== $$bench"; PYTHONPATH=test/python $(BIN)/python $$bench; done
 
 histories: release setup

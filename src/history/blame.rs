@@ -41,7 +41,7 @@ const LOG: &str = "
 const LOG_BATCH: &str = "
     INSERT INTO temp.lakeledger_log
     SELECT step, kind, rid, CASE WHEN kind <> 'delete' THEN {id} END, CASE WHEN kind <> 'insert' THEN {old_id} END,
-           CASE WHEN kind = 'update' THEN list_select({threads}, list_transform(changed, lambda position: position + 1)) END,
+           CASE WHEN {paired} AND kind = 'update' THEN list_select({threads}, list_transform(changed, lambda slot: slot + 1)) END,
            kind = 'update' AND old_hit IS NOT TRUE
     FROM ({pairs})";
 
@@ -146,8 +146,13 @@ fn log_changes(history: &Arc<History>, steps: &[Step]) -> Result<()> {
     for pairs in history.changes_in(steps.to_vec(), ChangeTypes::ALL)? {
         let pairs = pairs?;
         let (id, old_id) = (identity(&pairs, Side::New, fields), identity(&pairs, Side::Old, fields));
-        let values =
-            [("id", &*id), ("old_id", &old_id), ("threads", &threads(&pairs)), ("pairs", pairs.with_moved_rows())];
+        let values = [
+            ("id", &*id),
+            ("old_id", &old_id), // As a constant, this spares a batch of plain inserts from reading any values.
+            ("paired", &pairs.batch.two_sided().to_string()),
+            ("threads", &threads(&pairs)),
+            ("pairs", pairs.with_moved_rows()),
+        ];
         db.execute(&fill(LOG_BATCH, &values))?;
     }
     Ok(())

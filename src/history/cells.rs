@@ -3,6 +3,8 @@
 use super::pairs::Pairs;
 use crate::sql::join;
 
+const BRANCHES: usize = 24;
+
 impl Pairs {
     /// The pairs with a row for each changed cell, whose slot is in `position`.
     pub fn cells(&self) -> String {
@@ -11,9 +13,23 @@ impl Pairs {
 
     /// The old (`o`) or new (`n`) value of a row of [`Self::cells`], as text.
     pub fn cell_text(&self, side: char) -> String {
-        let compared = self.batch.slots.iter().enumerate().filter(|(_, slot)| slot.compared);
-        let cases = join(compared.map(|(at, _)| format!(" WHEN {at} THEN {side}{at}::VARCHAR")), "");
-        if cases.is_empty() { "NULL::VARCHAR".to_owned() } else { format!("CASE position{cases} END") }
+        let compared: Vec<usize> = (0..self.batch.slots.len()).filter(|&at| self.batch.slots[at].compared).collect();
+        let choose = |group: &[usize]| {
+            format!(
+                "CASE position{} END",
+                join(group.iter().map(|at| format!(" WHEN {at} THEN {side}{at}::VARCHAR")), "")
+            )
+        };
+        // A CASE tries its branches in turn, so a wide table's are grouped.
+        match compared.len() {
+            0 => "NULL::VARCHAR".to_owned(),
+            1..=BRANCHES => choose(&compared),
+            _ => {
+                let group =
+                    |group: &[usize]| format!(" WHEN position <= {} THEN {}", group[group.len() - 1], choose(group));
+                format!("CASE{} END", join(compared.chunks(BRANCHES).map(group), ""))
+            }
+        }
     }
 
     pub fn cell_name(&self) -> String {

@@ -16,7 +16,7 @@ const FIRST_BATCH_ROWS: i64 = 10_000;
 const MAX_BATCH_ROWS: i64 = 1_000_000;
 const MAX_BATCH_STEPS: usize = 2_000;
 
-/// The key of a larger table is checked whole only when the range changes a good part of it.
+/// The key of a larger table is checked whole only when the call reads about as many rows anyway.
 const ALWAYS_CHECK_KEY_ROWS: i64 = 1_000_000;
 
 /// The range's changes, a batch at a time, in snapshot order.
@@ -27,7 +27,7 @@ pub struct Changes {
     budget: i64,
     /// Steps in which several rows have no key yet, so that only rowids can pair them.
     keyless: Vec<SnapshotId>,
-    /// Rows in the range. It is taken when the key has been checked at the range's end.
+    /// Rows to be read. It is taken when the key has been checked at the range's end.
     unchecked: Option<i64>,
 }
 
@@ -38,8 +38,9 @@ impl History {
 
     pub fn changes_in(self: &Arc<Self>, steps: Vec<Step>, types: ChangeTypes) -> Result<Changes> {
         let keyed = !self.fields.key.is_empty();
+        let steps: VecDeque<Step> =
+            steps.into_iter().filter(|step| types.possible(step.old_rows, step.new_rows)).collect();
         let unchecked = keyed.then(|| steps.iter().map(|step| self.volume(step)).sum::<Result<i64>>()).transpose()?;
-        let steps = steps.into_iter().filter(|step| types.possible(step.old_rows, step.new_rows)).collect();
         Ok(Changes { history: self.clone(), types, steps, budget: FIRST_BATCH_ROWS, keyless: Vec::new(), unchecked })
     }
 
@@ -233,7 +234,7 @@ impl Changes {
         };
         let Some((batch, _)) = history.state(history.range.end)? else { return Ok(()) };
         let Some(key) = batch.key_slots(&history.fields) else { return Ok(()) };
-        if batch.rows <= ALWAYS_CHECK_KEY_ROWS.max(changed * 4) {
+        if batch.rows <= ALWAYS_CHECK_KEY_ROWS.max(changed * 2) {
             for facts in probe(&history.lake.db, &batch, &key, &history.fields, true)? {
                 if let Some(key) = facts.repeated.filter(|_| !facts.only_blank_repeats) {
                     return Err(repeated_key(&history.table.display_name(), facts.step, &key));

@@ -67,9 +67,9 @@ impl Pairs {
             _ => joined(&batch, [old, new], matching, fields, types)?,
         };
         let compared = positions.iter().filter(|&&at| batch.slots[at].compared);
-        let changed = compared.map(|&at| format!("CASE WHEN {} THEN {at} END", batch.changed(at, fields.nan_is_null)));
         let changed =
-            format!("list_filter([{}]::INTEGER[], lambda position: position IS NOT NULL)", join(changed, ", "));
+            compared.map(|&at| format!(", CASE WHEN {} THEN [{at}] END", batch.changed(at, fields.nan_is_null)));
+        let changed = format!("list_concat([]::INTEGER[]{})", join(changed, ""));
         let moved = match matching {
             _ if !batch.single => "kind = 'update'",
             Matching::Key(_) | Matching::KeyThenRowid(_) => "kind = 'update' AND rid <> old_rid",

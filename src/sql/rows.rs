@@ -12,15 +12,17 @@ use crate::host::Value;
 pub fn rows(columns: &[&str], rows: &[Vec<Value>]) -> String {
     let selects = columns.iter().enumerate().map(|(index, declaration)| {
         let (name, sql_type) = declaration.split_once(' ').unwrap_or((declaration, "VARCHAR"));
-        let cells = join(rows.iter().map(|row| encode(&row[index])), ",");
-        let cell = format!("nullif(unnest(string_split('{cells}', ',')[:{}]), '-')", rows.len());
+        let cell = format!("nullif(unnest(string_split(packed{index}, ',')), '-')");
         match sql_type {
             "VARCHAR" => format!("decode(unhex({cell})) AS {name}"),
             "TIMESTAMPTZ" => format!("make_timestamptz({cell}::BIGINT) AS {name}"),
             _ => format!("{cell}::{sql_type} AS {name}"),
         }
     });
-    format!("(SELECT {})", join(selects, ", "))
+    // In a subquery of their own, the strings are split when the query runs and not by the planner, which is slow at it.
+    let packed = (0..columns.len())
+        .map(|index| format!("'{}' AS packed{index}", join(rows.iter().map(|row| encode(&row[index])), ",")));
+    format!("(SELECT {} FROM (SELECT {} WHERE {}))", join(selects, ", "), join(packed, ", "), !rows.is_empty())
 }
 
 fn encode(value: &Value) -> String {

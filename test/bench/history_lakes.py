@@ -74,6 +74,7 @@ def cached(name, build):
 def lake(name):
     def build(folder):
         with harness.Catalog.new("duckdb", folder).connect() as con:
+            con.execute("SET enable_progress_bar = false")
             for statement in RECIPES[name]():
                 con.execute(statement)
 

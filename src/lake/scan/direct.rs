@@ -21,13 +21,30 @@ pub(super) struct Scan {
     pub windows: Vec<Window>,
 }
 
+/// Which of a file's rows a scan keeps.
+enum Keep {
+    All,
+    /// Those that a join to the deletes finds.
+    Deleted,
+    /// Those that a bitmap of the deletes marks. For one file and one window.
+    Marked,
+}
+
+/// From this many deletes in a file, and one row in this many, testing a bit beats probing a hash table.
+const DENSE_DELETES: i64 = 10_000;
+const DENSE_ONE_IN: i64 = 100;
+
 const STORED_ROWS: &str = "
-    SELECT coalesce(d.stored_rid, f.row_id_start + d.file_row_number) AS rid,
-           CASE WHEN NOT f.partial THEN {no} WHEN d.stored_rid IS NULL THEN {by_position}
-                WHEN f.row_id_start IS NULL THEN {kept_rowids} ELSE {no} END AS merged,
-           CASE WHEN f.partial THEN coalesce(d.stored_snapshot, f.began) ELSE f.began END AS written,
+    SELECT coalesce(d.stored_rid, {row_id_start} + d.file_row_number) AS rid,
+           CASE WHEN NOT {partial} THEN {no} WHEN d.stored_rid IS NULL THEN {by_position}
+                WHEN {row_id_start} IS NULL THEN {kept_rowids} ELSE {no} END AS merged,
+           CASE WHEN {partial} THEN coalesce(d.stored_snapshot, {began}) ELSE {began} END AS written,
            {deleted} AS deleted{columns}
     FROM {data} d {joins}";
+
+/// What the catalog says of each file, as `f` holds it.
+const FILE_FACTS: [&str; 6] =
+    ["source UBIGINT", "file BIGINT", "row_id_start BIGINT", "partial BOOLEAN", "began BIGINT", "ended BIGINT"];
 
 const DELETE_FILES: &str = "
     SELECT m.file, x.pos, coalesce(x.stamp, m.began) AS deleted
@@ -38,13 +55,17 @@ impl Scan {
         let storage = &self.storage;
         let files: Vec<&DataFile> = storage.files_of(self.side, &self.windows).collect();
         let mut parts = Vec::new();
-        // A file that only lost some rows is joined to its deletes, which keeps just those rows.
+        // Of a file that only lost some rows, just those are kept.
         let (whole, partly): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| {
             self.side == Side::New || file.span.end.is_some_and(|end| holding(&self.windows, end).is_some())
         });
-        for (files, only_deleted) in [(whole, false), (partly, true)] {
+        let (dense, sparse): (Vec<_>, Vec<_>) = partly.into_iter().partition(|file| self.has_dense_deletes(file));
+        for file in dense {
+            parts.push(self.stored_rows(&[file], Keep::Marked, columns));
+        }
+        for (files, keep) in [(whole, Keep::All), (sparse, Keep::Deleted)] {
             if !files.is_empty() {
-                parts.push(self.stored_rows(&files, only_deleted, columns));
+                parts.push(self.stored_rows(&files, keep, columns));
             }
         }
         for table in storage.inlined.iter().filter(|table| table.since <= self.last()) {
@@ -87,33 +108,52 @@ impl Scan {
         format!("(SELECT lower, step, {snapshot} AS snapshot FROM {bounds})")
     }
 
-    fn stored_rows(&self, files: &[&DataFile], only_deleted: bool, columns: &[&Column]) -> String {
+    fn has_dense_deletes(&self, file: &DataFile) -> bool {
+        let deleted: i64 = file.deletes.iter().map(|deletes| deletes.rows).sum();
+        self.windows.len() == 1
+            && deleted >= DENSE_DELETES.max(file.rows / DENSE_ONE_IN)
+            && file.rows <= i64::from(i32::MAX)
+    }
+
+    fn stored_rows(&self, files: &[&DataFile], keep: Keep, columns: &[&Column]) -> String {
         let describe = |(index, file): (i64, &&DataFile)| -> Vec<Value> {
             let partial = file.partial_max.is_some();
             let (began, ended) = (file.span.begin.into(), file.span.end.into());
             vec![index.into(), file.id.into(), file.row_id_start.into(), partial.into(), began, ended]
         };
-        let catalog = sql::rows(
-            &[
-                "source UBIGINT",
-                "file BIGINT",
-                "row_id_start BIGINT",
-                "partial BOOLEAN",
-                "began BIGINT",
-                "ended BIGINT",
-            ],
-            &(0..).zip(files).map(describe).collect::<Vec<_>>(),
-        );
-        let by_file = format!("JOIN {catalog} f ON d.file_index = f.source");
-        let (joins, deleted) = match self.deletes(files) {
-            None => (by_file, "f.ended"),
-            Some(deletes) if only_deleted => {
-                let located = format!("SELECT * FROM ({deletes}) JOIN {catalog} USING (file) OFFSET 0");
-                (format!("JOIN ({located}) f ON d.file_index = f.source AND d.file_row_number = f.pos"), "f.deleted")
+        let facts: Vec<_> = (0..).zip(files).map(describe).collect();
+        let catalog = sql::rows(&FILE_FACTS, &facts);
+        // One file's facts are constants, which spares every row a join.
+        let [_, file, row_id_start, partial, began, ended] = std::array::from_fn(|index| {
+            let (name, sql_type) = FILE_FACTS[index].split_once(' ').unwrap_or_default();
+            match (&facts[..], &facts[0][index]) {
+                ([_], Value::Int(number)) => format!("{number}::{sql_type}"),
+                ([_], Value::Bool(flag)) => flag.to_string(),
+                ([_], _) => format!("NULL::{sql_type}"),
+                _ => format!("f.{name}"),
             }
-            Some(deletes) => (
-                format!("{by_file} LEFT JOIN ({deletes}) x ON f.file = x.file AND d.file_row_number = x.pos"),
-                "least(x.deleted, f.ended)",
+        });
+        let by_file =
+            if files.len() > 1 { format!("JOIN {catalog} f ON d.file_index = f.source") } else { String::new() };
+        let (joins, deleted) = match (keep, self.deletes(files)) {
+            (_, None) => (by_file, ended),
+            (Keep::Marked, Some(deletes)) => {
+                let Window { before, after, .. } = self.windows[0];
+                let wanted = format!("file = {file} AND deleted > {before} AND deleted <= {after}");
+                let bitmap = format!("SELECT bitstring_agg(pos, 0, {}) FROM ({deletes}) WHERE {wanted}", files[0].rows);
+                (format!("WHERE get_bit(({bitmap}), d.file_row_number::INTEGER) = 1"), format!("{after}::BIGINT"))
+            }
+            (Keep::Deleted, Some(deletes)) => {
+                // The fence keeps the planner from joining the wide rows first.
+                let located = format!("SELECT * FROM ({deletes}) JOIN {catalog} USING (file) OFFSET 0");
+                (
+                    format!("JOIN ({located}) f ON d.file_index = f.source AND d.file_row_number = f.pos"),
+                    "f.deleted".into(),
+                )
+            }
+            (Keep::All, Some(deletes)) => (
+                format!("{by_file} LEFT JOIN ({deletes}) x ON x.file = {file} AND d.file_row_number = x.pos"),
+                format!("least(x.deleted, {ended})"),
             ),
         };
         fill(
@@ -122,7 +162,10 @@ impl Scan {
                 ("no", &merged::NO.to_string()),
                 ("by_position", &merged::BY_POSITION.to_string()),
                 ("kept_rowids", &merged::KEPT_ROWIDS.to_string()),
-                ("deleted", deleted),
+                ("row_id_start", &row_id_start),
+                ("partial", &partial),
+                ("began", &began),
+                ("deleted", &deleted),
                 ("columns", &column_list(columns)),
                 ("data", &data_scan(files, columns)),
                 ("joins", &joins),
