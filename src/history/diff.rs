@@ -108,7 +108,9 @@ impl History {
         if let Some(&(step, doubt)) = self.rowid_doubts(exact)?.first() {
             return Err(self.refuse(step, doubt));
         }
-        if let Some(blur) = blurred.first().and_then(|step| step.blur).filter(|_| facts.lost && facts.found) {
+        if let Some(blur) = blurred.first().and_then(|step| step.blur).filter(|_| facts.lost && facts.found)
+            && self.storage(batch.eras.1)?.may_have_merged(&self.settle(from)?, &step.snapshot)?
+        {
             bail!(
                 "{}, and without them a renumbered rowid cannot be told from a delete and an insert. {way_out}",
                 blur.cause(&table)

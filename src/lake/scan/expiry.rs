@@ -29,7 +29,15 @@ impl Storage {
         // straight after.
         let touch = after.touch(self.table.id);
         let room = after.id.0 - before.id.0 > 2 || touch.deleted_from_files || touch.rewritten || touch.dropped;
-        Ok(room && !self.no_file_vanished(before, after)?)
+        Ok(room && self.vanished_files(before, after)? > 0)
+    }
+
+    /// Whether rows written between two snapshots may have been through a merge, when some in between have expired.
+    pub fn may_have_merged(&self, before: &Snapshot, after: &Snapshot) -> Result<bool> {
+        let mixed =
+            |file: &DataFile| file.span.begin <= after.id && file.partial_max.is_some_and(|last| last > before.id);
+        // A merged file that is gone leaves two ids unused: its own and its source's.
+        Ok(self.files.iter().any(mixed) || self.vanished_files(before, after)? >= 2)
     }
 
     /// Every snapshot at which a stored row was, or for an unreadable file may have been, written or deleted.
@@ -77,8 +85,9 @@ impl Storage {
         Ok(self.row_events.get_or_init(|| events))
     }
 
-    /// Either proof will do: every file id of the gap is still in use, or every row ever stored still is.
-    fn no_file_vanished(&self, before: &Snapshot, after: &Snapshot) -> Result<bool> {
+    /// At most how many of the table's files, made between two snapshots, are gone: the file ids of that time that
+    /// are not in use, unless every row that the table ever stored is still there.
+    fn vanished_files(&self, before: &Snapshot, after: &Snapshot) -> Result<i64> {
         let lake = &self.lake;
         let counts =
             self.inlined.iter().map(|table| format!(" + (SELECT count(*) FROM {})", lake.late_table(&table.name)));
@@ -92,7 +101,8 @@ impl Storage {
             ("inlined_rows", &format!("0{}", join(counts, ""))),
         ];
         let files_left: i64 = lake.db.value(&fill(FILES_LEFT, &values))?;
-        Ok(files_left == after.next_file_id - before.next_file_id || lake.db.value(&fill(NO_ROWS_VANISHED, &values))?)
+        let unused = after.next_file_id - before.next_file_id - files_left;
+        Ok(if unused == 0 || lake.db.value(&fill(NO_ROWS_VANISHED, &values))? { 0 } else { unused })
     }
 
     /// The stretches of snapshots whose deletes may have been folded into a later one's.
