@@ -1,11 +1,15 @@
 """Random histories against the table's recorded contents. `make histories` runs many more."""
 
+import random
 from contextlib import nullcontext
 
 import pytest
 
+from histories import probes
+from histories.question import Question, Wrong
+from histories.record import record
 from histories.steps import Step
-from histories.trial import run, shrink
+from histories.trial import run, scratch_catalog, shrink
 
 
 def assert_not_wrong(outcome):
@@ -33,3 +37,18 @@ def test_shrinking_keeps_only_what_the_failure_needs():
         return {update, flush} <= {action for step in candidate for action in step.actions}
 
     assert shrink(steps, fails) == [Step((update,)), Step((flush,))]
+
+
+@pytest.mark.parametrize("probe", [probes.feed, probes.every_cell, probes.wide, probes.summary, probes.blame])
+def test_a_probe_notices_one_cell_that_differs_from_the_truth(probe):
+    with scratch_catalog() as catalog, catalog.connect() as con:
+        history = record(con, catalog.metadata, [Step((("create", 1),)), Step((("insert", 1),))])
+
+        def ask():
+            probe(Question(con, history, random.Random(0), keyed=True, read_files=True, plain=True))
+
+        ask()
+        last = history.states[-1]
+        last.rows[0].values = last.rows[0].values | {next(c.uid for c in last.columns[1:] if not c.fields): 12345}
+        with pytest.raises(Wrong):
+            ask()

@@ -153,7 +153,10 @@ def diff(q):
         whole = q.ask("diff_table_versions", f", {old.snapshot}" + q.options("new_version", "key"), timed=False)
         return {row["id"] for row in whole if row["change_type"] == "update"}
 
-    changes = compare(old, q.last, q.rules, q.rowids_in_doubt, lambda change: change.new.key in updates())
+    def confirmed(change):
+        return not q.keyed or change.old.key == change.new.key or change.new.key in updates()
+
+    changes = compare(old, q.last, q.rules, q.rowids_in_doubt, confirmed)
     q.expect(rows, [cell for change in changes if q.keeps(change) for cell in cell_rows(q, change)], ordered=False)
 
 

@@ -124,7 +124,10 @@ class Question:
     @cached_property
     def updates_reported(self):
         """Where an update is optional, `table_changes_wide` chooses, and every other function must agree with it."""
-        rows = self.ask("table_changes_wide", self.options("key", "start_snapshot", "end_snapshot", "strict"))
+        options = self.options("key", "start_snapshot", "end_snapshot", "nan_is_null", "strict")
+        if self.only:
+            options += f", columns := {sorted({KEY.name, *(column.name for column in self.only)})}"
+        rows = self.ask("table_changes_wide", options)
         return {(row["snapshot_id"], row["new_row"]["id"]) for row in rows if row["change_type"] == "update"}
 
     def matches(self, row):
