@@ -10,9 +10,12 @@ pub(super) struct InlinedTable {
     pub since: SnapshotId,
 }
 
+/// A table made when inlining is first turned on takes a new schema version, which has no row of its own.
 const TABLES: &str = "
-    SELECT table_name, begin_snapshot
-    FROM (FROM {tables} WHERE table_id = {id}) LEFT JOIN (FROM {versions} WHERE table_id = {id}) USING (schema_version)";
+    SELECT table_name, max(begin_snapshot)
+    FROM (FROM {tables} WHERE table_id = {id}) t
+    LEFT JOIN (FROM {versions} WHERE table_id = {id}) v ON v.schema_version <= t.schema_version
+    GROUP BY table_name ORDER BY table_name ASC";
 
 impl InlinedTable {
     pub fn load(lake: &Lake, table: &Object, columns: &ColumnHistory) -> Result<Vec<Self>> {
@@ -23,8 +26,6 @@ impl InlinedTable {
         for row in lake.db.query(&sql)? {
             found.push(Self { name: row.get(0)?, since: row.get::<Option<_>>(1)?.unwrap_or(created) });
         }
-        found.sort_by(|a, b| a.name.cmp(&b.name));
-        found.dedup_by(|a, b| a.name == b.name);
         Ok(found)
     }
 
