@@ -7,29 +7,56 @@
 use std::collections::HashMap;
 
 use super::references::{self, Parsed, Role};
-use crate::host::{Call, Result};
+use crate::host::{Call, Result, Row};
 use crate::lake::commit::commits_by_itself;
 use crate::lake::{Location, placeholders};
 use crate::sql::lex::{Token, TokenKind, dotted_name, tokens};
-use crate::sql::{Fragment, ident, qualified, same_name};
+use crate::sql::{Fragment, ident, may_be_temp, qualified, same_name};
 
-/// Macros that some database holds, and whether the search path reaches them.
+/// What the attached databases hold, and whether the search path reaches it. Trying a name instead could meet a
+/// replacement scan, whose errors abort the transaction.
 const MACROS: &str = "
     SELECT DISTINCT function_name, database_name, schema_name, in_search_path(database_name, schema_name)
     FROM system.main.duckdb_functions() WHERE database_name <> 'system' AND NOT internal";
+const RELATIONS: &str = "
+    SELECT *, in_search_path(database_name, schema_name) FROM (
+        SELECT table_name, database_name, schema_name FROM system.main.duckdb_tables()
+        UNION ALL
+        SELECT view_name, database_name, schema_name FROM system.main.duckdb_views())";
 
-struct Macro {
+struct Entry {
     name: String,
     database: String,
     schema: String,
     on_path: bool,
 }
 
+impl Entry {
+    fn all(call: &Call, sql: &str) -> Result<Vec<Self>> {
+        let read = |row: &Row| {
+            Ok(Self { name: row.get(0)?, database: row.get(1)?, schema: row.get(2)?, on_path: row.get(3)? })
+        };
+        call.db.query(sql)?.iter().map(read).collect()
+    }
+
+    fn answers_to(&self, written: &[String]) -> bool {
+        let Some((name, prefix)) = written.split_last() else { return false };
+        same_name(&self.name, name)
+            && match prefix {
+                [] => self.on_path,
+                [one] => same_name(one, &self.schema) || same_name(one, &self.database),
+                [database, schema] => same_name(database, &self.database) && same_name(schema, &self.schema),
+                _ => false,
+            }
+    }
+}
+
 struct Rewrite<'a> {
     call: &'a Call,
     view: &'a Location,
     parsed: &'a Parsed,
-    macros: Vec<Macro>,
+    macros: Vec<Entry>,
+    relations: Vec<Entry>,
     /// How each table's name, as written, is stored.
     tables: HashMap<Vec<String>, Option<String>>,
 }
@@ -39,12 +66,10 @@ pub fn portable(call: &Call, view: &Location, query: &Fragment) -> Result<String
     let parsed = references::parse(&call.db, query)?;
     placeholders::check("the query", &parsed.sql)?;
     let words = tokens(&parsed.sql)?;
-    let mut rewrite = Rewrite { call, view, parsed: &parsed, macros: Vec::new(), tables: HashMap::new() };
+    let relations = Entry::all(call, RELATIONS)?;
+    let mut rewrite = Rewrite { call, view, parsed: &parsed, macros: Vec::new(), relations, tables: HashMap::new() };
     if parsed.references.values().any(|role| matches!(role, Role::Function | Role::TableFunction)) {
-        let read = |row: &crate::host::Row| {
-            Ok(Macro { name: row.get(0)?, database: row.get(1)?, schema: row.get(2)?, on_path: row.get(3)? })
-        };
-        rewrite.macros = call.db.query(MACROS)?.iter().map(read).collect::<Result<_>>()?;
+        rewrite.macros = Entry::all(call, MACROS)?;
     }
     let (mut sql, mut copied) = (String::new(), 0);
     for (index, word) in words.iter().enumerate() {
@@ -97,30 +122,35 @@ impl Rewrite<'_> {
     }
 
     fn resolve_table(&self, written: &[String]) -> Result<Option<String>> {
-        let (call, shown) = (self.call, written.join("."));
-        let parts: Vec<&str> = written.iter().map(String::as_str).collect();
-        let Some((name, prefix)) = parts.split_last() else { return Ok(None) };
-        let binds = |parts: &[&str]| call.db.prepare(&format!("DESCRIBE {}", qualified(parts))).is_ok();
-        let may_be_temp = prefix.iter().all(|part| same_name(part, "temp") || same_name(part, "main"));
-        if may_be_temp && call.caller.has_temp_object(name) {
+        let (call, shown, name) = (self.call, written.join("."), &written[written.len() - 1]);
+        if may_be_temp(written).is_some_and(|name| call.caller.has_temp_object(name) || call.has_own_temp_object(name))
+        {
             return self.outside(&shown, "a temporary table or view");
         }
-        let names_lake = prefix.first().is_some_and(|first| self.is_lake(first));
-        let Ok(location) = Location::in_lake(call, &self.view.lake, written) else {
-            return self.outside(&shown, "in another database");
+        let elsewhere = |wanted: &dyn Fn(&str) -> bool| {
+            self.relations.iter().any(|entry| wanted(&entry.database) && entry.answers_to(written))
         };
-        let lake_is_current = self.is_lake(&call.db.value::<String>("SELECT system.main.current_database()")?);
-        match location.live()? {
-            // With another database current, SQL gives the name to that one.
-            Some(_) if !names_lake && !lake_is_current && binds(&parts) => {
-                bail!("{shown} may mean a table outside the lake. Write {}", location.sql_name())
+        let location = Location::in_lake(call, &self.view.lake, written);
+        let in_lake = |location: &Location| {
+            let full = [location.lake.name.clone(), location.schema.clone(), name.clone()];
+            self.relations.iter().any(|entry| entry.answers_to(&full))
+        };
+        let current: String = call.db.value("SELECT system.main.current_database()")?;
+        match location {
+            Ok(location) if in_lake(&location) => {
+                // With another database current, SQL gives the name to that one.
+                if !self.is_lake(&current) && elsewhere(&|database| same_name(database, &current)) {
+                    bail!("{shown} may mean a table outside the lake. Write {}", location.sql_name());
+                }
+                let beside = same_name(&location.schema, &self.view.schema) && !self.is_local(name);
+                Ok(Some(if beside { ident(name) } else { qualified(&[&location.schema, name]) }))
             }
-            Some(live) if same_name(&live.schema, &self.view.schema) && !self.is_local(name) => Ok(Some(ident(name))),
-            Some(live) => Ok(Some(qualified(&[&live.schema, name]))),
             // DuckDB's own views are there for every client.
-            None if prefix.len() < 2 && binds(&[&["system"], &parts[..]].concat()) => Ok(None),
-            None if shown.contains('/') || binds(&parts) => self.outside(&shown, "a file or in another database"),
-            None => location.live_existing(call).map(|_| None),
+            _ if elsewhere(&|database| database == "system") => Ok(None),
+            Ok(location) if !name.contains(['/', '.']) && !elsewhere(&|database| !self.is_lake(database)) => {
+                location.live_existing(call).map(|_| None)
+            }
+            _ => self.outside(&shown, "a file or in another database"),
         }
     }
 
@@ -159,16 +189,9 @@ impl Rewrite<'_> {
 
     fn function(&self, written: &[String]) -> Result<Option<String>> {
         let Some((name, prefix)) = written.split_last() else { return Ok(None) };
-        let meant = |known: &&Macro| {
-            same_name(&known.name, name)
-                && match prefix {
-                    [] => known.on_path || (self.is_lake(&known.database) && known.schema == "main"),
-                    [one] => same_name(one, &known.schema) || same_name(one, &known.database),
-                    [database, schema] => same_name(database, &known.database) && same_name(schema, &known.schema),
-                    _ => false,
-                }
-        };
-        let found: Vec<&Macro> = self.macros.iter().filter(meant).collect();
+        let in_main = [self.view.lake.name.clone(), "main".to_owned(), name.clone()];
+        let meant = |known: &&Entry| known.answers_to(written) || (prefix.is_empty() && known.answers_to(&in_main));
+        let found: Vec<&Entry> = self.macros.iter().filter(meant).collect();
         let ours = found.iter().filter(|known| self.is_lake(&known.database));
         // The path reaches a schema of the user's choice before `main`, and a lake's name alone means `main`.
         match ours.min_by_key(|known| (known.schema == "main") == prefix.is_empty()) {

@@ -106,6 +106,11 @@ impl Call {
         Ok(())
     }
 
+    /// Whether our own open transaction sees a temp table or view of this name.
+    pub fn has_own_temp_object(&self, name: &str) -> bool {
+        self.in_own_transaction() && self.db.context().has_temp_object(name)
+    }
+
     /// Ends our transaction, if one is open, even after an interrupt.
     pub fn roll_back(&self) -> Result<()> {
         let was = self.db.set_shielded(true);

@@ -33,6 +33,20 @@ impl Context {
         self.0.raw()
     }
 
+    pub fn has_temp_object(&self, name: &str) -> bool {
+        let Ok(name) = c_text(name) else { return false };
+        let context = self.raw();
+        // SAFETY: both handles are null or new. A lookup in the in-memory temp catalog cannot throw, as one in a
+        // remote catalog could. Tables and views share one lookup.
+        unsafe {
+            let temp = ffi::duckdb_client_context_get_catalog(context, c"temp".as_ptr());
+            let temp = Owned::new(temp, ffi::duckdb_destroy_catalog);
+            let table = ffi::duckdb_catalog_entry_type_DUCKDB_CATALOG_ENTRY_TYPE_TABLE;
+            let entry = ffi::duckdb_catalog_get_entry(temp.raw(), context, table, c"main".as_ptr(), name.as_ptr());
+            Owned::new(entry, ffi::duckdb_destroy_catalog_entry).present().is_some()
+        }
+    }
+
     fn setting(&self, name: &str) -> Result<Option<HostValue>> {
         let name = c_text(name)?;
         // SAFETY: a live context gives null or a new value.
@@ -70,17 +84,7 @@ impl Caller {
 
     /// Whether the caller has a temp table, a temp view or a registered DataFrame of this name.
     pub fn has_temp_object(&self, name: &str) -> bool {
-        let Ok(name) = c_text(name) else { return false };
-        let context = self.context.raw();
-        // SAFETY: both handles are null or new. A lookup in the in-memory temp catalog cannot throw, as one in a
-        // remote catalog could. Tables and views share one lookup.
-        unsafe {
-            let temp = ffi::duckdb_client_context_get_catalog(context, c"temp".as_ptr());
-            let temp = Owned::new(temp, ffi::duckdb_destroy_catalog);
-            let table = ffi::duckdb_catalog_entry_type_DUCKDB_CATALOG_ENTRY_TYPE_TABLE;
-            let entry = ffi::duckdb_catalog_get_entry(temp.raw(), context, table, c"main".as_ptr(), name.as_ptr());
-            Owned::new(entry, ffi::duckdb_destroy_catalog_entry).present().is_some()
-        }
+        self.context.has_temp_object(name)
     }
 
     /// Makes `connection` read names and times as the caller does.

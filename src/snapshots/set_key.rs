@@ -2,6 +2,7 @@
 
 use crate::host::{Call, Function, Parameter, Plan, Result, Value};
 use crate::lake::edit::{self, DRY_RUN};
+use crate::lake::scan::fence;
 use crate::lake::{Column, DUCKLAKE_NAME, Lake, Object, find_column, locate};
 use crate::sql::{fill, ident, join, literal};
 
@@ -15,11 +16,8 @@ pub const FUNCTION: Function = Function {
     plan,
 };
 
-/// Fenced, since DuckLake's statistics can be wrong and `GROUP BY` trusts them.
-const REPEATED: &str = "
-    WITH scan AS MATERIALIZED (SELECT {key} FROM {table})
-    SELECT concat_ws(', ', {shown}), count(*) FROM (FROM scan OFFSET 0) GROUP BY {key} HAVING count(*) > 1
-    ORDER BY {key} LIMIT 1";
+const REPEATED: &str =
+    "SELECT concat_ws(', ', {shown}), count(*) FROM {scan} GROUP BY {key} HAVING count(*) > 1 ORDER BY {key} LIMIT 1";
 
 fn plan(call: &Call) -> Result<Plan> {
     let location = locate(call, &call.args.required::<String>("table")?)?;
@@ -52,7 +50,9 @@ fn check_unique(lake: &Lake, table: &Object, key: &[&Column]) -> Result<()> {
         format!("{} || ' = ' || coalesce({}::VARCHAR, 'NULL')", literal(&column.name), ident(&column.name))
     };
     let (names, shown) = (join(key.iter().map(|column| ident(&column.name)), ", "), join(key.iter().map(show), ", "));
-    let sql = fill(REPEATED, &[("key", &names), ("shown", &shown), ("table", &lake.sql_name(table))]);
+    // DuckLake's statistics can be wrong, and `GROUP BY` trusts them.
+    let scan = fence(&format!("SELECT {names} FROM {}", lake.sql_name(table)));
+    let sql = fill(REPEATED, &[("key", &names), ("shown", &shown), ("scan", &scan)]);
     if let Some(row) = lake.db.query(&sql)?.first() {
         let (value, count): (String, i64) = (row.get(0)?, row.get(1)?);
         bail!(

@@ -8,7 +8,7 @@ mod rows;
 pub mod types;
 
 pub use fragment::Fragment;
-pub use name::{nearest, parse_name, parse_name_list, same_name, unique_name};
+pub use name::{may_be_temp, nearest, parse_name, parse_name_list, same_name, unique_name};
 pub use quote::{ident, join, literal, nullable, qualified};
 pub use rows::rows;
 

@@ -14,6 +14,12 @@ pub fn parse_name(text: &str) -> Result<Vec<String>> {
     Ok(parse(text, false)?.remove(0))
 }
 
+/// The last part of a name that a temp object would answer to, since those are looked for first.
+pub fn may_be_temp(parts: &[String]) -> Option<&str> {
+    let (name, prefix) = parts.split_last()?;
+    prefix.iter().all(|part| same_name(part, "temp") || same_name(part, "main")).then_some(name)
+}
+
 /// Names with commas between them, as in `search_path`.
 pub fn parse_name_list(text: &str) -> Result<Vec<Vec<String>>> {
     if text.is_empty() { Ok(Vec::new()) } else { parse(text, true) }

@@ -78,3 +78,12 @@ def test_with_another_database_current_a_name_is_the_lakes_unless_both_have_it(l
     lake.execute("CREATE TABLE pots AS SELECT 2 AS pot")
     with pytest.raises(duckdb.Error, match="may mean a table outside the lake"):
         lake.execute("CALL create_view('FROM pots', 'v')")
+
+
+def test_python_variables_are_not_mistaken_for_tables(lake):
+    pots, trays = 0.5, lake.sql("SELECT 1 AS x").df()  # noqa: F841 - DuckDB looks for these by name
+    lake.execute("SET threads = 1")
+    lake.execute("CALL with_transaction('CREATE TABLE pots AS SELECT ''a'' AS pot')")
+    assert lake.execute("FROM main.pots").fetchall() == [("a",)]
+    with pytest.raises(duckdb.Error, match="trays is not in a DuckLake"):
+        lake.execute("CALL create_view('FROM trays', 'v')")

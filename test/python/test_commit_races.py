@@ -51,7 +51,7 @@ def test_a_replace_does_not_discard_a_concurrent_append(each_lake, delay):
 
 
 @THREE_CATALOGS
-def test_a_slow_writer_passes_over_commits_to_other_tables(each_lake):
+def test_a_slow_writer_passes_over_commits_to_other_tables(each_lake, catalog):
     each_lake.execute("CREATE TABLE t AS SELECT 1 AS x; CREATE TABLE u (x INT)")
     other = cursor(each_lake)
     # The other commit has the same author and message as ours.
@@ -59,7 +59,8 @@ def test_a_slow_writer_passes_over_commits_to_other_tables(each_lake):
     runs = meanwhile(each_lake, action)
     assert transaction(each_lake, "UPDATE t SET x = x + 1; SELECT meanwhile()") == 4
     assert each_lake.execute("FROM t AT (VERSION => 3) UNION ALL FROM t").fetchall() == [(1,), (2,)]
-    assert len(runs) == 1
+    # SQLite lets no transaction write once another has committed since it began.
+    assert len(runs) == (2 if catalog.kind == "sqlite" else 1)
 
 
 @THREE_CATALOGS

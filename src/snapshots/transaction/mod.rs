@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use crate::host::{Call, Function, Parameter, Result};
 use crate::lake::commit::{self, COMMIT, Declaration, Fields, Outcome, Writer};
 use crate::lake::{DUCKLAKE_NAME, Lake, Location, default_lake, placeholders, settings};
-use crate::sql::{ident, literal, qualified, same_name};
+use crate::sql::{ident, literal, may_be_temp, qualified, same_name};
 use renames::Renames;
 use script::{Action, Statement};
 
@@ -161,9 +161,7 @@ impl Run<'_> {
 
 /// Where a name in a statement points, unless that is one of the script's temp objects or nothing.
 fn in_lake(call: &Call, lake: &Lake, name: &[String]) -> Result<Option<Location>> {
-    let parts: Vec<&str> = name.iter().map(String::as_str).collect();
-    let as_temp = qualified(&[&["temp"], parts.strip_prefix(&["temp"]).unwrap_or(&parts)].concat());
-    if parts.len() < 3 + usize::from(parts[0] == "temp") && call.db.prepare(&format!("DESCRIBE {as_temp}")).is_ok() {
+    if may_be_temp(name).is_some_and(|name| call.has_own_temp_object(name)) {
         return Ok(None);
     }
     let location = Location::in_lake(call, lake, name)?;
