@@ -1,9 +1,8 @@
 //! DuckLake builds a commit as SQL text and then expands its `{PLACEHOLDERS}` in all of it, users' text included:
 //! names, comments, messages, defaults, views, macros, inlined cells and column statistics.
 
-use super::LiveObject;
 use crate::host::{Call, Result};
-use crate::sql::{fill, join, literal};
+use crate::sql::{fill, join, literal, qualified};
 
 const NAMES: &[&str] = &[
     "AUTHOR",
@@ -45,21 +44,24 @@ const IN_NEW_ROWS: &str = "
     SELECT * FROM (SELECT {found} FROM {table} scan({aliases}) WHERE snapshot_id IS NULL OFFSET 0)
     WHERE concat(*COLUMNS(*)) <> '' LIMIT 1";
 
-/// Refuses a placeholder in the rows that the open transaction has written to `table`.
-pub fn check_new_rows(call: &Call, table: &LiveObject) -> Result<()> {
-    let columns = table.columns(call)?;
+/// Refuses a placeholder in the rows that the open transaction has written to the table of this name.
+pub fn check_new_rows(call: &Call, name: &[String]) -> Result<()> {
+    let table = qualified(&name.iter().map(String::as_str).collect::<Vec<_>>());
+    let described = call.db.query(&format!("SELECT column_name, column_type FROM (DESCRIBE {table})"))?;
+    let columns =
+        described.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect::<Result<Vec<(String, String)>>>()?;
     let holds_text = |sql_type: &str| ["VARCHAR", "JSON", "BLOB", "VARIANT"].iter().any(|text| sql_type.contains(text));
-    let texts: Vec<usize> = (0..columns.len()).filter(|&at| holds_text(&columns[at].sql_type)).collect();
+    let texts: Vec<usize> = (0..columns.len()).filter(|&at| holds_text(&columns[at].1)).collect();
     if texts.is_empty() {
         return Ok(());
     }
     let pattern = literal(&pattern());
     let found = join(texts.iter().map(|at| format!("regexp_extract(c{at}::VARCHAR, {pattern}) AS f{at}")), ", ");
     let aliases = join((0..columns.len()).map(|at| format!("c{at}")), ", ");
-    let sql = fill(IN_NEW_ROWS, &[("found", &found), ("table", &table.sql_name()), ("aliases", &aliases)]);
+    let sql = fill(IN_NEW_ROWS, &[("found", &found), ("table", &table), ("aliases", &aliases)]);
     for row in call.db.query(&sql)? {
         for (index, &at) in texts.iter().enumerate() {
-            let what = format!("a value of \"{}\" in {}", columns[at].name, table.display_name());
+            let what = format!("a value of \"{}\" in {}", columns[at].0, name.join("."));
             check(&what, &row.get::<Option<String>>(index)?.unwrap_or_default())?;
         }
     }

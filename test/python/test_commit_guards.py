@@ -111,34 +111,35 @@ def test_a_lake_that_requires_messages_takes_the_default_one(lake):
     assert lake.execute(last).fetchall() == [("Set the comment on main.pots",)]
 
 
-TEXTS = ["it's \"so\"; -- {x} {snapshot_id} $$ %s ?", "back\\slash\\'\nnew line\t", "体重 وزن 🌱 e\u0301\u00a0", "NULL"]
+TEXTS = ["it's \"so\"; -- {x} {snapshot_id} $$ %s ? back\\slash\\'\nnew line\t体重 وزن 🌱 e\u0301\u00a0", "NULL"]
 
 
 @THREE_CATALOGS
-def test_text_comes_back_exactly(catalog):
+def test_text_comes_back_exactly(each_lake, catalog):
+    con = each_lake
     for number, text in enumerate(TEXTS):
-        name = identifier(f"t{number} {text}".replace("\n", " "))
-        with catalog.connect() as con:
-            con.execute(f"CREATE TABLE {name} ({identifier(text)} INT)")
-            fields = "author := $2, commit_message := $2, commit_extra_info := $2"
-            snapshot = con.execute(f"CALL set_table_comment($1, $2, {fields})", [name, text]).fetchone()[-1]
-            con.execute("CALL set_column_comments($1, MAP([$2], [$2]))", [name, text])
-            con.execute("CALL set_table_key($1, $2)", [name, text])
-            con.execute("CALL create_view($1, $2)", [f"SELECT {literal(text)} FROM range(1)", name[:-1] + 'v"'])
-            con.execute(f"SET lakeledger_author = {literal(text)}")
-            con.execute("CALL tag_snapshot(?)", [text])
-            con.execute("CALL set_snapshot_metadata('lake', commit_extra_info := $1, reason := $1)", [text])
-        with catalog.connect() as con:
-            stored = "SELECT author, commit_message, commit_extra_info FROM lake.snapshots() WHERE snapshot_id = ?"
-            found = [
-                *con.execute(stored, [snapshot]).fetchone(),
-                con.execute(stored, [snapshot + 2]).fetchone()[2],
-                *(row[4] for row in con.execute("FROM get_table_comments(?)", [name]).fetchall()),
-                *con.execute(f'FROM {name[:-1]}v"').fetchone(),
-                *con.execute("SELECT name, created_by FROM list_snapshot_tags()").fetchall()[-1],
-                *con.execute("SELECT new_value, amended_by, reason FROM snapshot_amendments()").fetchall()[-1],
-            ]
-            assert found == [text] * 12
+        table, view = (identifier(f"{kind}{number} {text}") for kind in "tv")
+        con.execute(f"CREATE TABLE {table} ({identifier(text)} INT); SET lakeledger_author = {literal(text)}")
+        fields = "commit_message := $2, commit_extra_info := $2"
+        snapshot = con.execute(f"CALL set_table_comment($1, $2, {fields})", [table, text]).fetchone()[-1]
+        con.execute("CALL set_column_comments($1, MAP([$2], [$2]))", [table, text])
+        con.execute("CALL set_table_key($1, $2)", [table, text])
+        con.execute("CALL create_view($1, $2)", [f"SELECT {literal(text)}", view])
+        con.execute("CALL tag_snapshot(?)", [text])
+        con.execute("CALL set_snapshot_metadata('lake', commit_extra_info := $1, reason := $1)", [text])
+        con.execute(f"USE memory; DETACH lake; {catalog.attach_sql()}; USE lake")
+        stored = "SELECT author, commit_message, commit_extra_info FROM lake.snapshots() WHERE snapshot_id = ?"
+        key = f"SELECT column_name FROM {catalog.metadata}.lakeledger_table_key ORDER BY table_id DESC"
+        found = [
+            *con.execute(stored, [snapshot]).fetchone(),
+            con.execute(stored, [snapshot + 2]).fetchone()[2],
+            *(row[4] for row in con.execute("FROM get_table_comments(?)", [table]).fetchall()),
+            *con.execute(f"FROM {view}").fetchone(),
+            *con.execute(key).fetchall()[0],
+            *con.execute("SELECT name, created_by FROM list_snapshot_tags()").fetchall()[-1],
+            *con.execute("SELECT new_value, amended_by, reason FROM snapshot_amendments()").fetchall()[-1],
+        ]
+        assert found == [text] * 13
 
 
 def test_every_placeholder_that_ducklake_rewrites_is_refused(lake):

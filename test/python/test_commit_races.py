@@ -1,6 +1,8 @@
 """Writers beside other writers. A Python function in the script makes the other commit land at a known moment."""
 
 import multiprocessing
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -71,6 +73,25 @@ def test_an_interrupt_before_the_commit_changes_nothing(each_lake):
         transaction(each_lake, "INSERT INTO t FROM range(100); SELECT meanwhile()")
     assert transaction(each_lake, "INSERT INTO t VALUES (7)") == 2
     assert each_lake.execute("FROM t").fetchall() == [(7,)]
+
+
+def test_a_second_run_leaves_the_catalog_free_after_close(new_catalog):
+    catalog = new_catalog("duckdb")
+    with catalog.connect() as con, cursor(con) as other:
+        con.execute("CREATE TABLE t AS SELECT 1 AS x")
+        runs = meanwhile(con, lambda: other.execute("DELETE FROM t"))
+        transaction(con, "UPDATE t SET x = 2; INSERT INTO t VALUES (3); SELECT meanwhile()")
+        assert (len(runs), con.execute("FROM t").fetchall()) == (2, [(3,)])
+    subprocess.run([sys.executable, "-c", "import duckdb, sys; duckdb.connect(sys.argv[1])", catalog.path], check=True)
+
+
+def test_a_slow_append_passes_over_another_append(lake):
+    lake.execute("CREATE TABLE t (x INT)")
+    other = cursor(lake)
+    runs = meanwhile(lake, lambda: (other.execute("INSERT INTO t VALUES (1)"), time.sleep(PAST_PATIENCE)))
+    assert transaction(lake, "INSERT INTO t SELECT meanwhile()") == 3
+    assert lake.execute("SELECT x, snapshot_id FROM t ORDER BY x").fetchall() == [(0, 3), (1, 2)]
+    assert len(runs) == 1
 
 
 def test_ids_are_our_own_beside_plain_commits_on_the_same_attach(lake):

@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::{Fields, Outcome};
 use crate::host::{Call, Error, Result};
 use crate::lake::retry::{Attempt, Retry, is_conflict};
-use crate::lake::{Lake, SnapshotId};
+use crate::lake::{Backend, Lake, SnapshotId};
 use crate::sql::{join, literal};
 
 /// Until a call has taken this long, running it again costs little.
@@ -30,17 +30,8 @@ pub fn commit(
 ) -> Result<Attempt<Option<SnapshotId>>> {
     fields.attach(lake)?;
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    let may_move = retry.elapsed() > PATIENCE;
-    let mut held = !may_move && hold_to_next_id(call);
-    let mut passed = lake.head;
-    if !held {
-        let now = lake.reopen(&call.reconnect()?.db)?;
-        if touches_targets(lake, &now, outcome)? {
-            return Ok(Attempt::overtaken());
-        }
-        passed = now.head;
-        held = passed == lake.head && hold_to_next_id(call);
-    }
+    let Some(passed) = head_to_follow(call, lake, outcome, retry)? else { return Ok(Attempt::overtaken()) };
+    let held = passed == lake.head && hold_to_next_id(call);
     let before = last_committed(lake)?;
     call.pass_point_of_no_return()?;
     let committed = call.db.execute("COMMIT");
@@ -57,6 +48,23 @@ pub fn commit(
             .map(Attempt::Won)
             .map_err(|error| error.during("the changes are committed, but their snapshot id is not known")),
     }
+}
+
+/// The lake's head now, or None if the writer must run again.
+///
+/// Looking first also spares most failed commits, each of which keeps the database open until `DETACH`.
+fn head_to_follow(call: &Call, lake: &Lake, outcome: &Outcome, retry: &Retry) -> Result<Option<SnapshotId>> {
+    let outside = call.reconnect()?.db;
+    let head: SnapshotId = outside.value(&format!("SELECT max(snapshot_id) FROM {}", lake.meta("ducklake_snapshot")))?;
+    if head == lake.head {
+        return Ok(Some(head));
+    }
+    // SQLite lets no transaction write once another has committed since it began.
+    if retry.elapsed() < PATIENCE || lake.backend == Backend::Sqlite {
+        return Ok(None);
+    }
+    let now = lake.reopen(&outside)?;
+    Ok((!touches_targets(lake, &now, outcome)?).then_some(now.head))
 }
 
 /// Turns DuckLake's own retry off, which `lock_configuration` may forbid.

@@ -119,8 +119,8 @@ impl Run<'_> {
                 self.outcome.changed = true;
                 self.unchecked.extend(table.clone());
             }
-            Action::Rename { object, to } => {
-                self.outcome.targets.extend(self.renames.run(call, object, to, execute)?);
+            Action::Rename { to } => {
+                self.outcome.targets.extend(self.renames.run(to, execute)?);
                 self.outcome.changed = true;
             }
         }
@@ -150,20 +150,12 @@ impl Run<'_> {
     /// Runs before a statement that could rename these tables, and at the end.
     fn check_new_rows(&mut self) -> Result<()> {
         for name in std::mem::take(&mut self.unchecked) {
-            if let Some(location) = in_lake(self.call, self.lake, &name)? {
-                placeholders::check_new_rows(self.call, &location.live_existing(self.call)?)?;
-                self.outcome.targets.push(location.target());
+            // A write to any other database has failed already.
+            if !may_be_temp(&name).is_some_and(|name| self.call.has_own_temp_object(name)) {
+                placeholders::check_new_rows(self.call, &name)?;
+                self.outcome.targets.push(Location::in_lake(self.call, self.lake, &name)?.target());
             }
         }
         Ok(())
     }
-}
-
-/// Where a name in a statement points, unless that is one of the script's temp objects or nothing.
-fn in_lake(call: &Call, lake: &Lake, name: &[String]) -> Result<Option<Location>> {
-    if may_be_temp(name).is_some_and(|name| call.has_own_temp_object(name)) {
-        return Ok(None);
-    }
-    let location = Location::in_lake(call, lake, name)?;
-    Ok(location.live()?.map(|_| location))
 }

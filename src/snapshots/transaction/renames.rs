@@ -4,8 +4,10 @@
 //! unreadable. A view ends up under both names. Every change gives a catalog entry a new oid, however it was made,
 //! so the oid tells whether an entry is still as it was.
 
+use std::collections::HashSet;
+
 use super::script::{Action, Statement};
-use crate::host::{Call, Result};
+use crate::host::Result;
 use crate::lake::commit::Target;
 use crate::lake::{Lake, LiveObject, live_objects};
 use crate::sql::same_name;
@@ -22,33 +24,27 @@ impl Renames {
         Ok(Self { lake: lake.clone(), existing: if needed { live_objects(lake)? } else { Vec::new() } })
     }
 
-    pub fn run(
-        &mut self,
-        call: &Call,
-        name: &[String],
-        to: &str,
-        rename: impl FnOnce() -> Result<i64>,
-    ) -> Result<Option<Target>> {
-        let Some(mut location) = super::in_lake(call, &self.lake, name)? else { return rename().map(|_| None) };
-        let object = location.live_existing(call)?;
+    /// Judges a rename by what it did, so that it is DuckDB that resolves the name. An error rolls it back.
+    pub fn run(&mut self, to: &str, rename: impl FnOnce() -> Result<i64>) -> Result<Option<Target>> {
+        let before = live_objects(&self.lake)?;
+        rename()?;
+        let after = live_objects(&self.lake)?;
+        let kept: HashSet<i64> = after.iter().map(|object| object.oid).collect();
+        let Some(object) = before.into_iter().find(|object| !kept.contains(&object.oid)) else { return Ok(None) };
         let (shown, kind) = (object.display_name(), object.kind.word());
         if same_name(&object.name, to) {
             bail!("DuckLake can lose a {kind} that is renamed to its own name. Rename {shown} to another name first");
         }
-        let known =
-            self.existing.iter().position(|old| old.schema == object.schema && same_name(&old.name, &object.name));
-        if known.is_some_and(|at| self.existing[at].oid != object.oid) {
-            bail!(
-                "this transaction has already altered or commented {shown}, and DuckLake would damage the lake by \
-                 committing a rename after that. Rename the {kind} first, then change it under its new name"
-            );
+        let named = |other: &LiveObject, name: &str| other.schema == object.schema && same_name(&other.name, name);
+        if let Some(at) = self.existing.iter().rposition(|old| named(old, &object.name)) {
+            if self.existing.remove(at).oid != object.oid {
+                bail!(
+                    "this transaction has already altered, commented or replaced {shown}, and DuckLake can damage the \
+                     lake by committing a rename after that. Rename the {kind} first, then change it under its new name"
+                );
+            }
+            self.existing.extend(after.into_iter().find(|new| named(new, to)));
         }
-        rename()?;
-        let target = location.target();
-        if let Some(at) = known {
-            to.clone_into(&mut location.name);
-            self.existing[at] = location.live_existing(call)?;
-        }
-        Ok(Some(target))
+        Ok(Some(Target { schema: object.schema, name: object.name }))
     }
 }

@@ -1,5 +1,7 @@
 //! Splits a script into statements, and tells what each does.
 
+use std::collections::HashSet;
+
 use crate::host::Result;
 use crate::lake::commit::Declaration;
 use crate::lake::placeholders;
@@ -25,7 +27,6 @@ pub enum Action {
     /// May change the catalog. `CREATE TABLE` also names its table, which it may fill.
     Define(Option<Vec<String>>),
     Rename {
-        object: Vec<String>,
         to: String,
     },
     Writer(&'static Declaration),
@@ -48,12 +49,16 @@ pub fn parse(scripts: &[String]) -> Result<Vec<Statement>> {
     if scripts.iter().map(String::len).sum::<usize>() > MAX_BYTES {
         bail!("the statements are longer than the limit of {} MiB. Read bulk data from a file", MAX_BYTES >> 20);
     }
-    let mut statements = Vec::new();
+    let (mut statements, mut written) = (Vec::new(), HashSet::new());
     for script in scripts {
         for words in tokens(script)?.split(|token| token.is(";")) {
             let (Some(first), Some(last)) = (words.first(), words.last()) else { continue };
             let sql = &script[first.start..last.start + last.text.len()];
-            let action = classify(words).map_err(|error| error.during(label(statements.len() + 1, sql)))?;
+            let checked = refuse_time_travel(words, &written).and_then(|()| classify(words));
+            let action = checked.map_err(|error| error.during(label(statements.len() + 1, sql)))?;
+            if let Action::Rows { table, .. } = &action {
+                written.extend(table.last().map(|name| name.to_ascii_lowercase()));
+            }
             statements.push(Statement { sql: sql.to_owned(), action });
         }
     }
@@ -84,6 +89,26 @@ fn classify(words: &[Token]) -> Result<Action> {
         stored.into_iter().try_for_each(|word| placeholders::check("it", word.text))?;
     }
     Ok(action)
+}
+
+/// DuckLake lets uncommitted changes into old versions, so a delete and then a reload from one empties the table.
+fn refuse_time_travel(words: &[Token], written: &HashSet<String>) -> Result<()> {
+    let mut source = None;
+    for (at, word) in words.iter().enumerate() {
+        if word.is("FROM") || word.is("JOIN") || word.is("USING") {
+            source = None;
+        } else if word.is("AT") && words.get(at + 1).is_some_and(|next| next.is("(")) {
+            if let Some(table) = source.take() {
+                bail!(
+                    "an earlier statement changed {table}, and DuckLake would show that change in its old versions too. \
+                     Copy the old version to a temp table first"
+                );
+            }
+        } else if let Some(name) = word.name().filter(|name| written.contains(&name.to_ascii_lowercase())) {
+            source = Some(name);
+        }
+    }
+    Ok(())
 }
 
 fn whole_writer_call(words: &[Token]) -> Option<&'static Declaration> {
@@ -156,14 +181,11 @@ fn action(words: &[Token], has_ctes: bool) -> Result<Action> {
             let is_table = head().find(|word| !is_any(word, &["OR", "REPLACE"])).is_some_and(|word| word.is("TABLE"));
             Ok(Action::Define(Some(name).filter(|name| is_table && !name.is_empty())))
         }
-        "ALTER" => match name_after(&[&["TABLE"], &["VIEW"], &["IF", "EXISTS"], &["ONLY"]]) {
-            (object, [rename, to, new]) if rename.is("RENAME") && to.is("TO") && !object.is_empty() => {
-                Ok(Action::Rename { object, to: new.name().unwrap_or_default() })
+        "ALTER" => match words.windows(3).find(|three| three[0].is("RENAME") && three[1].is("TO")) {
+            Some(three) => {
+                Ok(Action::Rename { to: three[2].name().unwrap_or_else(|| three[2].text.replace('\'', "")) })
             }
-            (_, rest) if rest.windows(2).any(|pair| pair[0].is("RENAME") && pair[1].is("TO")) => {
-                bail!("cannot tell what it renames. Write ALTER TABLE name RENAME TO new_name")
-            }
-            _ => Ok(Action::Define(None)),
+            None => Ok(Action::Define(None)),
         },
         "DROP" | "COMMENT" | "CALL" => Ok(Action::Define(None)),
         "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT" => {
