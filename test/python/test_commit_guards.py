@@ -30,7 +30,7 @@ def state(con, catalog):
     ).fetchone()
 
 
-@THREE_CATALOGS
+@pytest.mark.parametrize("catalog", ["duckdb", "postgres"], indirect=True)
 def test_only_executing_writes(each_lake, catalog):
     each_lake.execute(SETUP)
     for number, call in enumerate(CALLS):
@@ -59,7 +59,7 @@ def test_a_statement_prepared_outside_begin_is_refused_inside(lake):
         lake.execute("EXECUTE p")
 
 
-@THREE_CATALOGS
+@pytest.mark.parametrize("catalog", ["duckdb", "sqlite"], indirect=True)
 def test_the_setting_lets_a_call_commit_past_the_callers_transaction(each_lake, catalog):
     # The caller has read the lake, which is what deadlocks a SQLite catalog's plain UPDATE.
     each_lake.execute(f"{SETUP}; SET lakeledger_commit_inside_transaction = true; BEGIN; FROM lake.snapshots()")

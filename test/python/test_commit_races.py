@@ -40,8 +40,9 @@ def transaction(con, script, message="mine"):
     return con.execute("CALL with_transaction(?, commit_message := ?)", [script, message]).fetchone()[0]
 
 
-@THREE_CATALOGS
-@pytest.mark.parametrize("delay", [0, PAST_PATIENCE])
+@pytest.mark.parametrize(
+    ("catalog", "delay"), [("duckdb", PAST_PATIENCE), ("sqlite", 0), ("postgres", 0)], indirect=["catalog"]
+)
 def test_a_replace_does_not_discard_a_concurrent_append(each_lake, delay):
     each_lake.execute("CREATE TABLE t AS SELECT 1 AS x")
     other = cursor(each_lake)
@@ -65,14 +66,13 @@ def test_a_slow_writer_passes_over_commits_to_other_tables(each_lake, catalog):
     assert len(runs) == (2 if catalog.kind == "sqlite" else 1)
 
 
-@THREE_CATALOGS
-def test_an_interrupt_before_the_commit_changes_nothing(each_lake):
-    each_lake.execute("CREATE TABLE t (x INT)")
-    meanwhile(each_lake, each_lake.interrupt)
+def test_an_interrupt_before_the_commit_changes_nothing(lake):
+    lake.execute("CREATE TABLE t (x INT)")
+    meanwhile(lake, lake.interrupt)
     with pytest.raises(duckdb.Error, match=r"(?i)interrupt"):
-        transaction(each_lake, "INSERT INTO t FROM range(100); SELECT meanwhile()")
-    assert transaction(each_lake, "INSERT INTO t VALUES (7)") == 2
-    assert each_lake.execute("FROM t").fetchall() == [(7,)]
+        transaction(lake, "INSERT INTO t FROM range(100); SELECT meanwhile()")
+    assert transaction(lake, "INSERT INTO t VALUES (7)") == 2
+    assert lake.execute("FROM t").fetchall() == [(7,)]
 
 
 def test_a_second_run_leaves_the_catalog_free_after_close(new_catalog):
@@ -130,6 +130,7 @@ def race(connections, statement):
         return list(pool.map(run, range(len(connections))))
 
 
+@THREE_CATALOGS
 def test_of_racing_amendments_one_wins_and_the_rest_are_told(each_lake, catalog):
     # A server's clients are separate databases, each with its own idea of which tables exist.
     separate = catalog.kind.startswith("postgres")

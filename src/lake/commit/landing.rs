@@ -55,7 +55,8 @@ pub fn commit(
 /// Looking first also spares most failed commits, each of which keeps the database open until `DETACH`.
 fn head_to_follow(call: &Call, lake: &Lake, outcome: &Outcome, retry: &Retry) -> Result<Option<SnapshotId>> {
     let outside = call.reconnect()?.db;
-    let head: SnapshotId = outside.value(&format!("SELECT max(snapshot_id) FROM {}", lake.meta("ducklake_snapshot")))?;
+    let head: SnapshotId =
+        outside.value(&format!("SELECT max(snapshot_id) FROM {}", lake.meta("ducklake_snapshot")))?;
     if head == lake.head {
         return Ok(Some(head));
     }
