@@ -53,6 +53,8 @@ const FUNCTIONS: &[&host::Function] = &[
     &write::db_write::FUNCTION,
     &write::create_table::FUNCTION,
     &write::replace_table::FUNCTION,
+    &write::restore::FUNCTION,
+    &write::revert::FUNCTION,
     // Macros and help
     &macros::install::FUNCTION,
     &help::FUNCTION,
@@ -71,6 +73,8 @@ pub static WRITERS: &[&lake::commit::Declaration] = &[
     &write::db_write::WRITER,
     &write::create_table::WRITER,
     &write::replace_table::WRITER,
+    &write::restore::WRITER,
+    &write::revert::WRITER,
     // Macros
     &macros::install::WRITER,
 ];

@@ -74,6 +74,19 @@ impl Batch {
         self.eras.0 != self.eras.1
     }
 
+    /// Fails if reading it could show the writes that `with_transaction` has made so far.
+    pub fn refuse_if_uncommitted(&self, nested: bool, table: &str) -> Result<()> {
+        if nested
+            && [&self.old, &self.new].iter().any(|side| matches!(side, Source::Table(images) if images.is_fenced()))
+        {
+            bail!(
+                "only DuckLake's own scans can read the past of {table}, and they would mix in the transaction's \
+                 uncommitted writes. Make this call outside with_transaction"
+            );
+        }
+        Ok(())
+    }
+
     pub fn two_sided(&self) -> bool {
         !matches!(self.old, Source::Empty) && !matches!(self.new, Source::Empty)
     }

@@ -36,6 +36,15 @@ impl History {
         self.changes_in(self.steps()?, types)
     }
 
+    /// One commit's changes. Under `strict`, only its own gaps matter.
+    pub fn changes_at(self: &Arc<Self>, at: SnapshotId) -> Result<Changes> {
+        let steps: Vec<Step> = self.all_steps()?.into_iter().filter(|step| step.snapshot.id == at).collect();
+        match steps.first().and_then(|step| step.refusal(&self.table.display_name())) {
+            Some(refusal) if self.options.strict => Err(refusal),
+            _ => self.changes_in(steps, ChangeTypes::ALL),
+        }
+    }
+
     pub fn changes_in(self: &Arc<Self>, steps: Vec<Step>, types: ChangeTypes) -> Result<Changes> {
         let keyed = !self.fields.key.is_empty();
         let steps: VecDeque<Step> =

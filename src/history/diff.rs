@@ -9,6 +9,7 @@ use super::probe::probe;
 use super::view_diff::ViewDiff;
 use super::{ChangeTypes, History, OPTIONS, Options, Step};
 use crate::host::{Call, Function, Parameter, Plan, Query, Result, Rows, columns};
+use crate::lake::scan::Side;
 use crate::lake::{DUCKLAKE_NAME, ObjectKind, Range, SnapshotId, locate};
 
 pub const FUNCTION: Function = Function {
@@ -81,14 +82,22 @@ impl History {
         self.changes_in(vec![step], types)
     }
 
-    /// Without a key, two states can be compared only if rowids meant the same rows all the way between them.
-    fn check_net_step(self: &Arc<Self>, step: &Step) -> Result<()> {
+    /// The whole table at a version: the rowid, then each column. The history's range must end there.
+    pub fn rows_at(&self, at: SnapshotId, nested: bool) -> Result<String> {
+        self.look_back_to(SnapshotId::ORIGIN);
+        let table = self.table.display_name();
+        let Some((batch, step)) = self.state(at)? else { bail!("{table} did not exist at snapshot {at}") };
+        self.check_folded_deletes(&step)?;
+        batch.refuse_if_uncommitted(nested, &table)?;
+        let positions: Vec<usize> = (0..batch.slots.len()).collect();
+        Ok(format!(
+            "SELECT * EXCLUDE (step, merged, hit) FROM ({})",
+            batch.side(Side::New, &positions, &self.fields, false)?
+        ))
+    }
+
+    fn check_folded_deletes(&self, step: &Step) -> Result<()> {
         let (table, from) = (self.table.display_name(), step.window.before);
-        let way_out =
-            "Pass key := ['column'] or store one with set_table_key, or pass strict := false to go by rowid anyway";
-        if step.old.is_none() && self.lake.lineage(&self.table).iter().any(|earlier| earlier.span.contains(from)) {
-            bail!("{table} was rebuilt after snapshot {from}, so its rowids then and now are unrelated. {way_out}");
-        }
         for era in step.old.into_iter().chain(step.new) {
             let blurs = |&(first, last): &(SnapshotId, SnapshotId)| {
                 [from, step.window.after].iter().any(|at| (first..last).contains(at))
@@ -98,6 +107,18 @@ impl History {
                 bail!("{cause}. Compare versions outside those snapshots, or pass strict := false");
             }
         }
+        Ok(())
+    }
+
+    /// Without a key, two states can be compared only if rowids meant the same rows all the way between them.
+    fn check_net_step(self: &Arc<Self>, step: &Step) -> Result<()> {
+        let (table, from) = (self.table.display_name(), step.window.before);
+        let way_out =
+            "Pass key := ['column'] or store one with set_table_key, or pass strict := false to go by rowid anyway";
+        if step.old.is_none() && self.lake.lineage(&self.table).iter().any(|earlier| earlier.span.contains(from)) {
+            bail!("{table} was rebuilt after snapshot {from}, so its rowids then and now are unrelated. {way_out}");
+        }
+        self.check_folded_deletes(step)?;
         let paired = step.old_rows && step.new_rows && step.old == step.new;
         let batch = if paired { self.batch(std::slice::from_ref(step))? } else { None };
         let Some(batch) = batch.filter(|batch| batch.key_slots(&self.fields).is_none()) else { return Ok(()) };

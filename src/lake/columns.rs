@@ -129,6 +129,14 @@ impl ColumnHistory {
         Ok(columns)
     }
 
+    /// Whether any column has had two types.
+    pub fn was_retyped(&self) -> bool {
+        let mut types = HashMap::new();
+        self.0
+            .iter()
+            .any(|new| types.insert(new.column.id, &new.stored_type).is_some_and(|old| *old != new.stored_type))
+    }
+
     /// The snapshot that added a column.
     pub fn added(&self, id: ColumnId) -> Option<SnapshotId> {
         self.0.iter().filter(|definition| definition.column.id == id).map(|definition| definition.span.begin).min()

@@ -2,19 +2,19 @@
 
 use super::columns::{check_adding, conform, replacing};
 use super::files;
-use super::merge::{check_key, merge};
+use super::merge::{Merge, check_table_key};
 use super::patch::Counts;
 use super::report::Report;
 use super::request::{Mode, Request};
 use super::source::{self, Data, Source};
-use super::table::{CarriedOptions, Definition};
+use super::table::{CarriedOptions, ColumnDefinition, Definition};
 use crate::history::stored_key;
 use crate::host::{Call, Result};
 use crate::lake::commit::{Outcome, Writer};
 use crate::lake::{Column, Lake, Layout, store_key};
 use crate::sql::nearest;
 
-const STAGED_ROWS: &str = "lakeledger_rows";
+const STAGED_ROWS: &str = "temp.main.lakeledger_rows";
 
 /// What the call needs of the table.
 #[derive(Clone, Copy, PartialEq)]
@@ -89,9 +89,8 @@ impl Load {
             None => table.create(call)?,
         }
         if let (Mode::Upsert | Mode::Sync, Some(key)) = (mode, &key) {
-            check_key(&call.db, &data.sql, &table, key, "the data")?;
-            check_key(&call.db, &table.sql_name, &table, key, &table.name)?;
-            counts = merge(&call.db, &table, &data, key, mode == Mode::Sync)?;
+            let retyped = self.was_retyped()?;
+            counts = Merge { table: &table, key, delete: mode == Mode::Sync, retyped }.run(&call.db, &data)?;
         } else {
             if mode == Mode::Overwrite && old.is_some() && !rebuild {
                 counts.deleted = call.db.execute(&format!("DELETE FROM {}", table.sql_name))?;
@@ -99,11 +98,11 @@ impl Load {
             counts.inserted = call.db.execute(&format!("INSERT INTO {} BY NAME FROM {}", table.sql_name, data.sql))?;
             if let Some(key) = &key {
                 let whose = if mode == Mode::Append { &format!("with the data, {}", table.name) } else { "the data" };
-                check_key(&call.db, &table.sql_name, &table, key, whose)?;
+                check_table_key(&call.db, &table, key, whose)?;
             }
         }
         if must_stage {
-            call.db.execute(&format!("DROP TABLE temp.main.{STAGED_ROWS}"))?;
+            call.db.execute(&format!("DROP TABLE {STAGED_ROWS}"))?;
         }
 
         self.report.counts = counts;
@@ -149,9 +148,7 @@ impl Load {
         let mut rebuild = false;
         if old.is_none() || request.mode == Mode::Overwrite {
             let columns = replacing(&call.db, data, &request.col_types, old, notes)?;
-            let same = |new: &super::table::ColumnDefinition| {
-                table.find(&new.name).is_some_and(|own| own.sql_type == new.sql_type)
-            };
+            let same = |new: &ColumnDefinition| table.find(&new.name).is_some_and(|own| own.sql_type == new.sql_type);
             if columns.len() != table.columns.len() || !columns.iter().all(same) {
                 table.columns = columns;
                 rebuild = old.is_some();
@@ -181,6 +178,11 @@ impl Load {
             rebuild = true;
         }
         Ok((table, rebuild))
+    }
+
+    fn was_retyped(&self) -> Result<bool> {
+        let Some(table) = self.request.location.object() else { return Ok(false) };
+        Ok(self.lake().column_histories(&[table.id])?.values().any(|columns| columns.was_retyped()))
     }
 
     /// The key to match or check rows by, under the table's own names.

@@ -6,6 +6,8 @@
 pub mod create_table;
 pub mod db_write;
 pub mod replace_table;
+pub mod restore;
+pub mod revert;
 
 mod cast;
 mod columns;
@@ -19,5 +21,6 @@ mod report;
 mod request;
 mod source;
 mod table;
+mod undo;
 
 use crate::sql::types;

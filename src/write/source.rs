@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::files::{self, FileOptions, Format, Reading};
+use super::patch::stage;
 use super::types::{Type, describe};
 use crate::host::{Call, Connection, Error, Result};
 use crate::input::{as_query, in_catalog, refuse_invisible, session_names};
@@ -31,10 +32,9 @@ impl Data {
         self.columns.iter().any(|(own, _)| same_name(own, name))
     }
 
-    /// A copy in a temp table, which spills to disk. Later statements cannot change it.
-    pub fn staged(&self, db: &Connection, name: &str) -> Result<Self> {
-        db.execute(&format!("CREATE OR REPLACE TEMP TABLE {name} AS FROM {}", self.sql))?;
-        Ok(Self { sql: format!("(FROM temp.main.{name})"), columns: self.columns.clone() })
+    pub fn staged(&self, db: &Connection, table: &str) -> Result<Self> {
+        stage(db, table, &format!("FROM {}", self.sql))?;
+        Ok(Self { sql: format!("(FROM {table})"), columns: self.columns.clone() })
     }
 }
 

@@ -1,10 +1,15 @@
 //! A table's definition, and making a table match one.
 
+use std::collections::HashMap;
+
 use super::layout;
 use super::types::Type;
 use crate::comments::set_table::write_comment;
 use crate::host::{Call, Result};
-use crate::lake::{Layout, LiveColumn, Location, Object, ObjectKind, comparable, differs, display_name, placeholders};
+use crate::lake::{
+    Column, Layout, LiveColumn, Location, Object, ObjectKind, SnapshotId, comparable, differs, display_name,
+    placeholders,
+};
 use crate::sql::{Fragment, ident, join, literal, nearest, same_name};
 
 #[derive(Debug, Clone)]
@@ -79,6 +84,43 @@ impl Definition {
         Ok(Some(Self { name, sql_name, columns, comment: live.comment, layout: Layout::default() }))
     }
 
+    /// `table` as it was at a snapshot, under the name at `location`.
+    pub fn at(location: &Location, table: &Object, at: SnapshotId) -> Result<Self> {
+        let comments = location.lake.comments(&[table.id])?;
+        let comments: HashMap<_, _> = comments
+            .into_iter()
+            .filter(|comment| comment.span.contains(at))
+            .map(|comment| (comment.column, comment.text))
+            .collect();
+        let column = |column: Column| {
+            let (sql_type, comment) = (Type::parse(&column.sql_type())?, comments.get(&Some(column.id)).cloned());
+            Ok(ColumnDefinition {
+                name: column.name,
+                sql_type,
+                nullable: column.nullable,
+                default: column.default,
+                comment,
+            })
+        };
+        let columns = location.lake.columns(table.id, at)?.into_iter().map(column).collect::<Result<_>>()?;
+        Ok(Self { columns, comment: comments.get(&None).cloned(), ..Self::new(location) })
+    }
+
+    /// Whether [`Self::loosen`] can make it `other`. DuckLake cannot add a NOT NULL amid other changes.
+    pub fn can_become(&self, other: &Self) -> bool {
+        let same = |(a, b): (&ColumnDefinition, &ColumnDefinition)| {
+            a.name == b.name && a.sql_type == b.sql_type && (b.nullable || !a.nullable)
+        };
+        self.columns.len() == other.columns.len() && self.columns.iter().zip(&other.columns).all(same)
+    }
+
+    /// How many columns have a comment that they lack in `earlier`.
+    pub fn new_labels(&self, earlier: Option<&Self>) -> i64 {
+        let had = |column: &ColumnDefinition| earlier.and_then(|table| table.find(&column.name)?.comment.as_ref());
+        self.columns.iter().filter(|column| column.comment.is_some() && column.comment.as_ref() != had(column)).count()
+            as i64
+    }
+
     pub fn find(&self, name: &str) -> Option<&ColumnDefinition> {
         self.columns.iter().find(|column| same_name(&column.name, name))
     }
@@ -114,6 +156,24 @@ impl Definition {
         Ok(changed)
     }
 
+    /// Gives the table, which is now as in `current`, these defaults and lets these columns be NULL.
+    pub fn loosen(&self, call: &Call, current: &Self) -> Result<bool> {
+        let mut changes = Vec::new();
+        for (new, old) in self.columns.iter().zip(&current.columns) {
+            let name = ident(&new.name);
+            match &new.default {
+                default if *default == old.default => {}
+                Some(value) => changes.push(format!("{name} SET DEFAULT {}", Fragment::new(value)?)),
+                None => changes.push(format!("{name} DROP DEFAULT")),
+            }
+            changes.extend((new.nullable && !old.nullable).then(|| format!("{name} DROP NOT NULL")));
+        }
+        for change in &changes {
+            call.db.execute(&format!("ALTER TABLE {} ALTER {change}", self.sql_name))?;
+        }
+        Ok(!changes.is_empty())
+    }
+
     /// Drops the table, and returns the number of rows that it had.
     pub fn remove(&self, call: &Call) -> Result<i64> {
         let rows = call.db.value(&format!("SELECT count(*) FROM {}", self.sql_name))?;
@@ -122,14 +182,14 @@ impl Definition {
 
     /// What tells `self` from `earlier`, for a note on a rebuild.
     pub fn differences(&self, earlier: &Self) -> String {
-        let changed =
-            self.columns.iter().filter_map(|ColumnDefinition { name, sql_type, .. }| match earlier.find(name) {
-                None => Some(format!("added \"{name}\"")),
-                Some(old) if old.sql_type != *sql_type => {
-                    Some(format!("\"{name}\" from {} to {sql_type}", old.sql_type))
-                }
-                Some(_) => None,
-            });
+        let changed = self.columns.iter().filter_map(|ColumnDefinition { name, sql_type, nullable, .. }| match earlier
+            .find(name)
+        {
+            None => Some(format!("added \"{name}\"")),
+            Some(old) if old.sql_type != *sql_type => Some(format!("\"{name}\" from {} to {sql_type}", old.sql_type)),
+            Some(old) if old.nullable && !nullable => Some(format!("\"{name}\" to NOT NULL")),
+            Some(_) => None,
+        });
         let dropped = earlier.columns.iter().filter(|column| self.find(&column.name).is_none());
         let all = join(changed.chain(dropped.map(|column| format!("dropped \"{}\"", column.name))), ", ");
         let all = if all.is_empty() { "their order or letter case" } else { &all };

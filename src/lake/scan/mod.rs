@@ -83,6 +83,11 @@ impl Images {
         })
     }
 
+    /// Whether it reads through DuckLake's own scans, which mix a transaction's uncommitted writes into the past.
+    pub fn is_fenced(&self) -> bool {
+        matches!(self.reader, Reader::Fenced(_))
+    }
+
     /// The same rows with another `step`.
     pub fn credited_to(self, step: SnapshotId) -> Self {
         Self { credited_to: Some(step), ..self }

@@ -1,0 +1,231 @@
+//! Undoes one commit in one table. The change engine says what the commit did and where each row has gone since.
+
+use std::sync::Arc;
+
+use super::merge::check_table_key;
+use super::patch::{Counts, PATCH, Patch, SAME_ROWID, current_rows, signature, stage};
+use super::table::{ColumnDefinition, Definition};
+use crate::history::{ChangeTypes, Field, History, Pairs};
+use crate::host::{Call, Result, Row, Value};
+use crate::lake::scan::Side;
+use crate::lake::{Location, SnapshotId};
+use crate::sql::{fill, ident, join, literal};
+
+const COMMIT: &str = "temp.main.lakeledger_commit";
+const SINCE: &str = "temp.main.lakeledger_since";
+
+/// The result is held in memory.
+const MAX_LISTED: i64 = 100_000;
+
+/// `identity` tells whether a deleted row has come back: by its key, or else by all its values.
+const CHANGES: &str = "
+    SELECT kind, rid, old_rid, {old_key} AS old_key, {new_key} AS new_key,
+           CASE WHEN {counted} THEN {identity} END AS identity{values}
+    FROM ({pairs})";
+
+const NO_CHANGES: &str =
+    "SELECT '' AS kind, 0 AS rid, 0 AS old_rid, '' AS old_key, '' AS new_key, '' AS identity LIMIT 0";
+
+/// `o`, `n` and `now.c` are a cell before the commit, after it, and today.
+const PLAN: &str = "
+    WITH undone AS (
+        SELECT *, row_number() OVER (PARTITION BY identity) AS nth, CASE WHEN kind <> 'delete' THEN rid END AS left_at
+        FROM {commit}
+    ), arrived AS (
+        SELECT *, row_number() OVER (PARTITION BY identity) AS nth FROM {since} WHERE identity IS NOT NULL
+    ), located AS (
+        SELECT undone.*,
+               CASE WHEN later.kind IS NULL THEN coalesce(arrived.rid, left_at) WHEN later.kind = 'update' THEN later.rid END
+                   AS now_rid,
+               coalesce(arrived.new_key, later.new_key, undone.new_key) AS target_key
+        FROM undone
+        LEFT JOIN {since} later ON later.old_rid = left_at AND later.old_key = undone.new_key
+        LEFT JOIN arrived ON arrived.identity = undone.identity AND arrived.nth = undone.nth
+    ), judged AS (
+        SELECT kind, coalesce(target_rowid, rid) AS shown_rowid, target_rowid, target_key, {values},
+               list_filter([{cells}], lambda cell: cell IS NOT NULL) AS cells,
+               CASE kind WHEN 'insert' THEN CAST(struct_pack({row_now}) AS VARCHAR)
+                         WHEN 'delete' THEN CAST(struct_pack({row_before}) AS VARCHAR) END AS whole_row
+        FROM located LEFT JOIN {table} now ON target_rowid = now_rid AND {key_now} = target_key
+    )
+    SELECT *, CASE WHEN kind = 'update' THEN CASE WHEN 'reverted' IN [cell.status FOR cell IN cells] THEN 'update' END
+                   WHEN len(cells) > 0 THEN NULL
+                   WHEN kind = 'insert' AND target_rowid IS NOT NULL THEN 'delete'
+                   WHEN kind = 'delete' AND target_rowid IS NULL THEN 'insert' END AS action
+    FROM judged";
+
+/// An inserted or deleted row has cells only where they conflict.
+const CELL: &str = "
+    CASE WHEN CASE kind WHEN 'update' THEN {edited}
+                        ELSE target_rowid IS NOT NULL AND CASE kind WHEN 'insert' THEN {moved_on} ELSE {not_back} END END
+    THEN {name: {column}, current: CAST({now} AS VARCHAR), restored: CAST({before} AS VARCHAR),
+          status: CASE WHEN kind <> 'update' OR target_rowid IS NULL THEN 'conflict'
+                       WHEN NOT ({not_back}) THEN 'unchanged' WHEN {moved_on} THEN 'conflict' ELSE 'reverted' END} END";
+
+const LISTING: &str = "
+    SELECT shown_rowid, name, current, restored, status, count(*) OVER () FROM (
+        SELECT shown_rowid, unnest(cells, recursive := true), generate_subscripts(cells, 1) AS position FROM {patch}
+        UNION ALL
+        SELECT shown_rowid, NULL, CASE WHEN target_rowid IS NOT NULL THEN whole_row END,
+               CASE WHEN kind = 'delete' THEN whole_row END,
+               CASE action WHEN 'delete' THEN 'deleted' WHEN 'insert' THEN 'reinserted' ELSE 'unchanged' END, 0
+        FROM {patch} WHERE kind <> 'update' AND len(cells) = 0
+    ) ORDER BY status = 'conflict' DESC, shown_rowid ASC, position ASC LIMIT {limit}";
+
+pub struct Undo {
+    table: Definition,
+    version: SnapshotId,
+    /// The columns that the table had at the commit and still has.
+    columns: Vec<ColumnDefinition>,
+    key: Vec<String>,
+}
+
+impl Undo {
+    /// `commit` and `since` are the table's history from `version`, and from just after it. None if no row changed.
+    pub fn plan(
+        call: &Call,
+        location: &Location,
+        version: SnapshotId,
+        commit: &Arc<History>,
+        since: &Arc<History>,
+    ) -> Result<Option<Self>> {
+        let Some(table) = Definition::live(call, location)? else { return location.live_existing(call).map(|_| None) };
+        let Some(pairs) = commit.changes_at(version)?.next().transpose()? else { return Ok(None) };
+        let (had, added): (Vec<&Field>, Vec<&Field>) =
+            commit.fields.shown.iter().partition(|field| pairs.batch.position(field).is_some());
+        let stage_changes = |name: &str, pairs: &Pairs, side: Side| {
+            pairs.batch.refuse_if_uncommitted(call.is_nested, &table.name)?;
+            stage(&call.db, name, &changes(pairs, &had, &commit.fields.key, side))
+        };
+        stage_changes(COMMIT, &pairs, Side::Old)?;
+        match since.net_changes(version, commit.lake.head, ChangeTypes::ALL)?.next().transpose()? {
+            Some(later) => stage_changes(SINCE, &later, Side::New)?,
+            None => stage(&call.db, SINCE, NO_CHANGES)?,
+        }
+        let column = |field: &&Field| table.column(&field.column.name).cloned();
+        let columns = had.iter().map(column).collect::<Result<Vec<_>>>()?;
+        let key = commit.fields.key.iter().map(|field| field.column.name.clone()).collect();
+        let undo = Self { version, columns, key, table: table.clone() };
+        let added = added.iter().map(|field| Ok((column(field)?, field.column.initial_value())));
+        stage(&call.db, PATCH, &undo.query(&added.collect::<Result<Vec<_>>>()?))?;
+        Ok(Some(undo))
+    }
+
+    /// `added` are the later columns, each with the value that the commit's rows began with.
+    fn query(&self, added: &[(ColumnDefinition, String)]) -> String {
+        let all: Vec<_> = self.columns.iter().chain(added.iter().map(|(column, _)| column)).collect();
+        let cell = |(index, column): (usize, &&ColumnDefinition)| {
+            let now = format!("now.c{index}");
+            let (before, after) = match index.checked_sub(self.columns.len()) {
+                None => (format!("o{index}"), format!("n{index}")),
+                Some(later) => (format!("CASE WHEN kind <> 'insert' THEN {now} END"), {
+                    format!("CASE WHEN kind = 'insert' THEN {} ELSE {now} END", added[later].1)
+                }),
+            };
+            let values: [(&str, &str); 6] = [
+                ("column", &literal(&column.name)),
+                ("edited", &column.differ(&before, &after)),
+                ("moved_on", &column.differ(&now, &after)),
+                ("not_back", &column.differ(&now, &before)),
+                ("now", &now),
+                ("before", &before),
+            ];
+            fill(CELL, &values)
+        };
+        let each = |part: &dyn Fn(usize, &ColumnDefinition) -> String| {
+            join(self.columns.iter().enumerate().map(|(index, column)| part(index, column)), ", ")
+        };
+        let value = |index: usize, column: &ColumnDefinition| {
+            let edited = column.differ(&format!("o{index}"), &format!("n{index}"));
+            format!("CASE WHEN kind = 'delete' OR {edited} THEN o{index} ELSE now.c{index} END AS c{index}")
+        };
+        let key_now = self.key.iter().filter_map(|name| all.iter().position(|column| column.name == *name));
+        fill(
+            PLAN,
+            &[
+                ("commit", COMMIT),
+                ("since", SINCE),
+                ("values", &each(&value)),
+                ("cells", &join(all.iter().enumerate().map(cell), ", ")),
+                ("row_now", &each(&|index, column| format!("{} := now.c{index}", ident(&column.name)))),
+                ("row_before", &each(&|index, column| format!("{} := o{index}", ident(&column.name)))),
+                ("table", &current_rows(&self.table, &all)),
+                ("key_now", &signature(key_now.map(|index| format!("now.c{index}")))),
+            ],
+        )
+    }
+
+    fn list(&self, call: &Call, limit: i64) -> Result<Vec<Row>> {
+        call.db.query(&fill(LISTING, &[("patch", PATCH), ("limit", &limit.to_string())]))
+    }
+
+    /// The result's rows, conflicts first.
+    pub fn listing(&self, call: &Call) -> Result<Vec<Vec<Value>>> {
+        let (rows, name) = (self.list(call, MAX_LISTED)?, [Value::from(self.table.name.as_str())]);
+        let more = rows.first().map_or(Ok(0), |row| row.get::<i64>(5))? - MAX_LISTED;
+        let rest = [Value::Null, Value::Null, Value::Null, Value::Null, format!("{more} more not listed").into()];
+        let listed = rows.iter().map(|row| &row.0[..5]).chain((more > 0).then_some(&rest[..]));
+        Ok(listed.map(|row| [&name, row].concat()).collect())
+    }
+
+    /// Says whether any row changed.
+    pub fn apply(&self, call: &Call) -> Result<bool> {
+        let (table, version) = (&self.table, self.version);
+        let cells = |test: &str| {
+            call.db
+                .value::<i64>(&format!("SELECT count(*) FROM (SELECT unnest(cells) AS cell FROM {PATCH}) WHERE {test}"))
+        };
+        let conflicts = cells("cell.status = 'conflict'")?;
+        if conflicts > 0 && call.args.flag("dry_run", false)? {
+            return Ok(false);
+        }
+        if conflicts > 0 {
+            let first = &self.list(call, 1)?[0];
+            bail!(
+                "{conflicts} cell{} of {} that snapshot {version} wrote changed again or went with a deleted row, such \
+                 as \"{}\" at rowid {}. dry_run := true lists the conflicts. Revert the later commits first, or use \
+                 restore_table_version",
+                if conflicts == 1 { "" } else { "s" },
+                table.name,
+                first.get::<String>(1)?,
+                first.get::<i64>(0)?,
+            );
+        }
+        let names = join(self.key.iter().map(|name| literal(name)), ", ");
+        let moves_keys =
+            cells(&format!("cell.status = 'reverted' AND list_contains([{names}]::VARCHAR[], cell.name)"))? > 0;
+        let key = signature(self.key.iter().map(|name| format!("target.{}", ident(name))));
+        let finds_row = match (table.find("rowid"), self.key.is_empty()) {
+            (None, _) => format!("{SAME_ROWID} AND {key} = patch.target_key"),
+            (Some(_), false) => format!("{key} = patch.target_key"),
+            (Some(_), true) => {
+                bail!("{} has a column called rowid, which hides the real one. Pass key := ['column']", table.name)
+            }
+        };
+        let counts = Patch { table, columns: &self.columns.iter().collect::<Vec<_>>(), finds_row: &finds_row }
+            .apply(&call.db)?;
+        if moves_keys {
+            check_table_key(&call.db, table, &self.key, &format!("with snapshot {version} reverted, {}", table.name))?;
+        }
+        Ok(counts != Counts::default())
+    }
+}
+
+/// The commit's changes, with their values, when `side` is the old one. Otherwise the changes since, without.
+fn changes(pairs: &Pairs, columns: &[&Field], key: &[Field], side: Side) -> String {
+    let key_of = |side| signature(key.iter().map(|field| pairs.typed(side, field)));
+    let both = |(index, field): (usize, &&Field)| {
+        format!(", {} AS o{index}, {} AS n{index}", pairs.typed(Side::Old, field), pairs.typed(Side::New, field))
+    };
+    let (rows, counted, values) = match side {
+        Side::Old => (pairs.rows(), "kind = 'delete'", join(columns.iter().enumerate().map(both), "")),
+        Side::New if key.is_empty() => (pairs.with_moved_rows().to_owned(), "kind = 'insert'", String::new()),
+        Side::New => (pairs.with_moved_rows().to_owned(), "kind <> 'delete'", String::new()),
+    };
+    let identity =
+        if key.is_empty() { signature(columns.iter().map(|field| pairs.typed(side, field))) } else { key_of(side) };
+    let (old_key, new_key) = (key_of(Side::Old), key_of(Side::New));
+    let parts =
+        [("old_key", &old_key), ("new_key", &new_key), ("identity", &identity), ("values", &values), ("pairs", &rows)];
+    fill(CHANGES, &[&parts.map(|(name, sql)| (name, sql.as_str()))[..], &[("counted", counted)]].concat())
+}
