@@ -5,8 +5,10 @@ use super::file::{self, ENCODING, Format};
 use super::source::Source;
 use crate::comments::set_columns::{COLUMNS, Pair, write_column_comments};
 use crate::host::{Call, Function, Parameter, Result};
+use crate::input::{as_query, in_catalog};
 use crate::lake::commit::{self, COMMIT, Declaration, Outcome, Writer};
 use crate::lake::{DUCKLAKE_NAME, Lake, Location, locate};
+use crate::sql::parse_name;
 
 pub const FUNCTION: Function = Function {
     name: "copy_column_comments",
@@ -34,11 +36,11 @@ impl CopyColumnComments {
     /// `raw.dta` may be a table in the schema `raw`, and then the table wins.
     fn labels(&self, call: &Call) -> Result<Labels> {
         let is_path = Format::by_extension(&self.source).is_some() || self.source.contains(['/', '\\']);
-        match Source::table_or_query(call, &self.source) {
-            Ok(source) => source.labels(call),
-            Err(_) if is_path => file::labels(&call.db, &self.source, file::options(&call.args)?, false),
-            Err(error) => Err(error),
+        let is_table = || in_catalog(&call.db, &parse_name(&self.source).unwrap_or_default());
+        if is_path && as_query(&self.source).is_none() && !is_table() {
+            return file::labels(&call.db, &self.source, file::options(&call.args)?, false);
         }
+        Source::table_or_query(call, &self.source)?.labels(call)
     }
 }
 

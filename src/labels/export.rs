@@ -1,6 +1,7 @@
 //! Turns a query into a SAS transport, SPSS or Stata file, in two passes: one measures it, and one writes it.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::file::Format;
 use super::source::Source;
@@ -36,6 +37,12 @@ impl Target {
             Self::Statistical(package, _) => Format::Statistical(package),
         }
     }
+}
+
+/// DuckDB writes a remote file in place, and uploads what it has even after an error. So every error that the rows
+/// can cause must come first.
+pub fn needs_rehearsal(path: &str) -> bool {
+    path.contains("://")
 }
 
 /// `value` where `exact` holds, and otherwise an error that names the column.
@@ -149,22 +156,24 @@ pub fn write(
     let rows = measures[0].get::<i64>(0)?;
     let table = Table { name, label: text_of(&labels.table).unwrap_or_default().into(), columns, rows: rows as u64 };
     check_dictionary(writer, &table)?;
-    let head = writer.head(&table)?;
-    let stream = call.db.stream(&format!("SELECT {} {from}", join(converted.iter().map(|(_, value)| value), ", ")))?;
-    let mut body =
-        Body { package, writer, stream: Some(stream), bytes: head.len() as u64, rows: 0, ends_blank: false, table };
-    pipe::write(
-        call,
-        path,
-        Box::new(std::iter::once(Ok(head)).chain(std::iter::from_fn(move || body.next().transpose()))),
-    )?;
+    let (table, sql) =
+        (Arc::new(table), format!("SELECT {} {from}", join(converted.iter().map(|(_, value)| value), ", ")));
+    let blocks = || -> Result<pipe::Blocks> {
+        let (head, stream, table) = (writer.head(&table)?, Some(call.db.stream(&sql)?), table.clone());
+        let mut body = Body { package, writer, stream, bytes: head.len() as u64, rows: 0, ends_blank: false, table };
+        Ok(Box::new(std::iter::once(Ok(head)).chain(std::iter::from_fn(move || body.next().transpose()))))
+    };
+    if needs_rehearsal(path) {
+        blocks()?.try_for_each(|block| block.map(drop))?;
+    }
+    pipe::write(call, path, blocks()?)?;
     Ok(rows)
 }
 
 struct Body {
     package: Package,
     writer: &'static Writer,
-    table: Table,
+    table: Arc<Table>,
     stream: Option<Stream>,
     bytes: u64,
     rows: u64,

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from labelled import columns_of, read, readstat
+import s3_server
+from labelled import columns_of, file_labels, read, readstat
 
 FORMATS = ["xpt", "sav", "dta"]
 LABELS = {None: "Visits {x}", "id": "Subject's number", "text": 'Größe "年齢" \\ ok'}
@@ -133,3 +134,17 @@ def test_a_file_of_many_chunks_is_in_order(con, tmp_path, setting):
     con.execute(f"SET {setting}")
     export(con, "SELECT i::INTEGER AS i, repeat('x', 200) AS s FROM range(50000) r(i) ORDER BY i", tmp_path / "a.dta")
     assert pd.read_stata(tmp_path / "a.dta")["i"].tolist() == list(range(50000))
+
+
+def test_remote_files(con, tmp_path):
+    failing = "SELECT CASE WHEN i < 1500000 THEN i / 2 ELSE error('late') END AS x FROM range(1500001) r(i)"
+    with s3_server.running(tmp_path) as s3:
+        con.execute(f"{s3.secret_sql}; CREATE TABLE t AS SELECT 1 AS x; COMMENT ON COLUMN t.x IS 'Old'")
+        for format_ in ["dta", "parquet"]:
+            path = f"{s3.new_folder()}/a.{format_}"
+            export(con, "t", path)
+            with pytest.raises(duckdb.Error, match="exists"):
+                export(con, "t", path)
+            with pytest.raises(duckdb.Error, match="late"):
+                export(con, failing, path, ", overwrite := true")
+            assert file_labels(con, path) == {"x": "Old"}

@@ -40,13 +40,11 @@ pub fn export(db: &Connection, source: &Source, labels: &Labels, path: &str) -> 
     let columns = types::columns(source)?;
     let pairs = encode::footer(&columns, labels).map(|(key, value)| format!("{}: {}", literal(key), literal(&value)));
     let values = columns.iter().map(|column| format!("{} AS {}", column.value, ident(&column.name)));
-    db.execute(&format!(
-        "COPY (SELECT {} FROM ({}\n)) TO {} (FORMAT parquet, KV_METADATA {{{}}})",
-        join(values, ", "),
-        source.query,
-        literal(path),
-        join(pairs, ", ")
-    ))
+    let query = format!("(SELECT {} FROM ({}\n))", join(values, ", "), source.query);
+    if super::export::needs_rehearsal(path) {
+        db.query(&format!("SELECT max(hash(COLUMNS(*)))::VARCHAR FROM {query}"))?;
+    }
+    db.execute(&format!("COPY {query} TO {} (FORMAT parquet, KV_METADATA {{{}}})", literal(path), join(pairs, ", ")))
 }
 
 /// Encodes the footer that an export would have, and decodes each carrier alone. A label survives if it does in all.
