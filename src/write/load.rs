@@ -11,7 +11,7 @@ use super::table::{CarriedOptions, ColumnDefinition, Definition};
 use crate::history::stored_key;
 use crate::host::{Call, Result};
 use crate::lake::commit::{Outcome, Writer};
-use crate::lake::{Column, Lake, Layout, store_key};
+use crate::lake::{Column, Lake, Layout, Location, store_key};
 use crate::sql::nearest;
 
 const STAGED_ROWS: &str = "temp.main.lakeledger_rows";
@@ -51,6 +51,10 @@ impl Writer for Load {
     fn after_commit(&self, call: &Call) -> Result<()> {
         self.options.restore(call, &self.request.location)?;
         self.new_key.as_ref().map_or(Ok(()), |key| store_key(call, &self.request.location, key))
+    }
+
+    fn after_commit_table(&mut self) -> Option<&mut Location> {
+        Some(&mut self.request.location)
     }
 }
 

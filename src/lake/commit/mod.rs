@@ -34,6 +34,11 @@ pub trait Writer {
     fn after_commit(&self, _call: &Call) -> Result<()> {
         Ok(())
     }
+
+    /// The table that `after_commit` works on. `with_transaction` follows it through later renames and drops.
+    fn after_commit_table(&mut self) -> Option<&mut Location> {
+        None
+    }
 }
 
 /// What a writer did.

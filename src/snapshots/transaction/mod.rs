@@ -3,7 +3,7 @@
 mod renames;
 mod script;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crate::host::{Call, Function, Parameter, Result};
 use crate::lake::commit::{self, COMMIT, Declaration, Fields, Outcome, Writer};
@@ -48,16 +48,20 @@ impl Writer for Transaction {
     fn run(&mut self, call: &Call) -> Result<Outcome> {
         confine(call, &self.lake)?;
         let renames = Renames::new(&self.lake, &self.statements)?;
-        let mut run = Run { call, lake: &self.lake, renames, unchecked: BTreeSet::new(), outcome: Outcome::default() };
+        let (unchecked, written, nested, outcome) = Default::default();
+        let mut run = Run { call, lake: &self.lake, renames, unchecked, written, nested, outcome };
         for (number, statement) in (1..).zip(&self.statements) {
             if !matches!(statement.action, Action::Query | Action::Rows { .. }) {
                 run.check_new_rows()?;
             }
-            let writer =
-                run.statement(statement).map_err(|error| error.during(script::label(number, &statement.sql)))?;
-            self.nested.extend(writer);
+            run.statement(statement).map_err(|error| error.during(script::label(number, &statement.sql)))?;
         }
         run.check_new_rows()?;
+        for (call, mut writer) in run.nested {
+            let dropped =
+                writer.after_commit_table().map(|table| table.live()).transpose()?.is_some_and(|t| t.is_none());
+            self.nested.extend((!dropped).then_some((call, writer)));
+        }
         let count = self.statements.len();
         let message = format!("Run {count} statement{}", if count == 1 { "" } else { "s" });
         let fields = Fields::of(call)?.or_message(&message)?;
@@ -100,19 +104,24 @@ struct Run<'a> {
     renames: Renames,
     /// Tables with new rows that have not been looked at.
     unchecked: BTreeSet<Vec<String>>,
+    /// The names of the tables written so far, in lower case.
+    written: HashSet<String>,
+    nested: Vec<(Call, Box<dyn Writer>)>,
     outcome: Outcome,
 }
 
 impl Run<'_> {
-    fn statement(&mut self, statement: &Statement) -> Result<Option<(Call, Box<dyn Writer>)>> {
+    fn statement(&mut self, statement: &Statement) -> Result<()> {
+        script::refuse_time_travel(&statement.sql, &self.written)?;
         let call = self.call;
         let execute = || call.db.execute_as_written(&statement.sql);
         match &statement.action {
-            Action::Writer(declaration) => return self.writer(declaration, &statement.sql).map(Some),
+            Action::Writer(declaration) => self.writer(declaration, &statement.sql)?,
             Action::Query => drop(execute()?),
             Action::Rows { table, .. } => {
                 self.outcome.changed |= execute()? > 0;
                 self.unchecked.insert(table.clone());
+                self.written.extend(table.last().map(|name| name.to_ascii_lowercase()));
             }
             Action::Define(table) => {
                 execute()?;
@@ -120,14 +129,21 @@ impl Run<'_> {
                 self.unchecked.extend(table.clone());
             }
             Action::Rename { to } => {
-                self.outcome.targets.extend(self.renames.run(to, execute)?);
+                if let Some(old) = self.renames.run(to, execute)? {
+                    let tables = self.nested.iter_mut().filter_map(|(_, writer)| writer.after_commit_table());
+                    let renamed = |table: &&mut Location| {
+                        same_name(&table.schema, &old.schema) && same_name(&table.name, &old.name)
+                    };
+                    tables.filter(renamed).for_each(|table| to.clone_into(&mut table.name));
+                    self.outcome.targets.push(old);
+                }
                 self.outcome.changed = true;
             }
         }
-        Ok(None)
+        Ok(())
     }
 
-    fn writer(&mut self, declaration: &Declaration, sql: &str) -> Result<(Call, Box<dyn Writer>)> {
+    fn writer(&mut self, declaration: &Declaration, sql: &str) -> Result<()> {
         let mut args = self.call.arguments_of(sql)?;
         let mut commit_fields = COMMIT.iter().map(|parameter| parameter.name).chain(["commit_author"]);
         if let Some(field) = commit_fields.find(|field| args.0.contains_key(field)) {
@@ -143,8 +159,10 @@ impl Run<'_> {
         }
         let outcome = writer.run(&call)?;
         self.outcome.changed |= outcome.changed;
+        self.written.extend(outcome.targets.iter().map(|target| target.name.to_ascii_lowercase()));
         self.outcome.targets.extend(outcome.targets);
-        Ok((call, writer))
+        self.nested.push((call, writer));
+        Ok(())
     }
 
     /// Runs before a statement that could rename these tables, and at the end.

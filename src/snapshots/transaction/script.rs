@@ -49,16 +49,12 @@ pub fn parse(scripts: &[String]) -> Result<Vec<Statement>> {
     if scripts.iter().map(String::len).sum::<usize>() > MAX_BYTES {
         bail!("the statements are longer than the limit of {} MiB. Read bulk data from a file", MAX_BYTES >> 20);
     }
-    let (mut statements, mut written) = (Vec::new(), HashSet::new());
+    let mut statements = Vec::new();
     for script in scripts {
         for words in tokens(script)?.split(|token| token.is(";")) {
             let (Some(first), Some(last)) = (words.first(), words.last()) else { continue };
             let sql = &script[first.start..last.start + last.text.len()];
-            let checked = refuse_time_travel(words, &written).and_then(|()| classify(words));
-            let action = checked.map_err(|error| error.during(label(statements.len() + 1, sql)))?;
-            if let Action::Rows { table, .. } = &action {
-                written.extend(table.last().map(|name| name.to_ascii_lowercase()));
-            }
+            let action = classify(words).map_err(|error| error.during(label(statements.len() + 1, sql)))?;
             statements.push(Statement { sql: sql.to_owned(), action });
         }
     }
@@ -92,7 +88,22 @@ fn classify(words: &[Token]) -> Result<Action> {
 }
 
 /// DuckLake lets uncommitted changes into old versions, so a delete and then a reload from one empties the table.
-fn refuse_time_travel(words: &[Token], written: &HashSet<String>) -> Result<()> {
+pub fn refuse_time_travel(sql: &str, written: &HashSet<String>) -> Result<()> {
+    let words = tokens(sql)?;
+    refuse_old_versions(&words, written)?;
+    // A writer takes its query as text.
+    let texts = words.iter().filter(|word| word.kind == TokenKind::Text && words[0].is("CALL"));
+    texts.map(unquoted).try_for_each(|query| refuse_old_versions(&tokens(&query).unwrap_or_default(), written))
+}
+
+fn unquoted(text: &Token) -> String {
+    match text.text.strip_prefix('$').and_then(|rest| rest.find('$')) {
+        Some(tag) => text.text[tag + 2..text.text.len() - tag - 2].to_owned(),
+        None => text.text[..text.text.len() - 1].split_once('\'').unwrap_or_default().1.replace("''", "'"),
+    }
+}
+
+fn refuse_old_versions(words: &[Token], written: &HashSet<String>) -> Result<()> {
     let mut source = None;
     for (at, word) in words.iter().enumerate() {
         if word.is("FROM") || word.is("JOIN") || word.is("USING") {
