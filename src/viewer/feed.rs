@@ -3,9 +3,8 @@
 use super::report::Column;
 use super::rows::{Collector, Compared, is_zoned};
 use crate::history::{Field, History, Options};
-use crate::host::{Call, Error, Result, ResultColumn, Row, Value};
+use crate::host::{Call, Result, ResultColumn, Row, Value};
 use crate::lake::{both_blank, default_lake, differs};
-use crate::sql::lex::tokens;
 use crate::sql::{Fragment, fill, join, nearest, same_name};
 
 const FEED_COLUMNS: [&str; 3] = ["snapshot_id", "rowid", "change_type"];
@@ -36,16 +35,6 @@ const PAIRS: &str = "
           ON o.step = n.step AND o.rid = n.rid AND replace(o.image, 'preimage', 'postimage') = n.image
     )";
 
-/// Whether the text starts as a query does. `values` and `from.x` are names.
-pub fn is_query(text: &str) -> bool {
-    let starts = |word: &str| ["SELECT", "FROM", "WITH", "VALUES", "("].iter().any(|start| same_name(word, start));
-    match tokens(text).as_deref() {
-        Ok([first, second, ..]) => starts(first.text) && !second.is("."),
-        Ok(_) => false,
-        Err(_) => text.split_whitespace().next().is_some_and(starts),
-    }
-}
-
 pub struct Feed {
     query: Fragment,
     /// The positions of [`FEED_COLUMNS`] in the query.
@@ -57,15 +46,13 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn open(call: &Call, text: &str, options: &Options) -> Result<Self> {
+    pub fn open(call: &Call, query: Fragment, options: &Options) -> Result<Self> {
         for name in ["columns", "row_filter", "strict"] {
             if call.args.optional::<Value>(name)?.is_some() {
                 bail!("{name} does not apply to a query. Pass it to get_table_changes inside the query");
             }
         }
-        let query = Fragment::new(text).map_err(|error| error.during("the query"))?;
-        let described =
-            call.db.query(&format!("DESCRIBE FROM {query}")).map_err(|error| unseen(call, &query, error))?;
+        let described = call.db.query(&format!("DESCRIBE FROM {query}")).map_err(|error| error.during("the query"))?;
         let column = |row: &Row| Ok(ResultColumn::new(row.get::<String>(0)?, row.get::<String>(1)?));
         let all = described.iter().map(column).collect::<Result<Vec<_>>>()?;
         let [Some(snapshot), Some(rowid), Some(change)] =
@@ -154,16 +141,5 @@ impl Feed {
             "the query has more than one {image} of rowid {rowid} in snapshot {snapshot}, so its rows cannot be \
              paired. Remove the join or union that repeats them, or pass the table's name with key :="
         )
-    }
-}
-
-fn unseen(call: &Call, query: &Fragment, error: Error) -> Error {
-    let mut names = query.tokens().into_iter().filter_map(|token| token.name());
-    match names.find(|name| error.message().contains(name.as_str()) && call.caller.has_temp_object(name)) {
-        Some(name) => Error::new(format!(
-            "the query reads {name}, which is temporary, and lakeledger's own connection cannot see it. Copy it with \
-             CREATE TABLE memory.feed AS FROM {name}"
-        )),
-        None => error.during("the query"),
     }
 }

@@ -1,5 +1,7 @@
 //! Counts every change, and keeps the first `max_rows` feed rows as JSON.
 
+use serde::Serialize;
+
 use super::page::{MAX_BYTES, too_large, write_json};
 use super::report::Report;
 use crate::host::{Call, Result, Row, Value};
@@ -37,6 +39,13 @@ const AS_TEXT: &str = "
 
 /// Where the values start in a row of [`AS_TEXT`].
 const FIRST_VALUE: usize = 6;
+
+type Image<'a> = Option<Vec<Option<&'a str>>>;
+
+/// `PackedChange` in `page/data.js`: snapshot, rowid, kind, changed columns, old image, new image. Where there are
+/// both images, the last field stands for the old one, as the texts in which it differs. That halves the page.
+#[derive(Serialize)]
+struct Packed<'a>(i64, String, String, Vec<usize>, Image<'a>, Image<'a>, Option<Vec<(usize, Option<&'a str>)>>);
 
 pub struct Collector<'a> {
     call: &'a Call,
@@ -114,7 +123,6 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    /// As `PackedChange` in `page/data.js`.
     fn write(&mut self, row: &Row, sides: [bool; 2], places: &[Option<usize>]) -> Result<()> {
         let image = |side: usize| {
             let mut image = vec![None; self.report.columns.len()];
@@ -128,7 +136,13 @@ impl<'a> Collector<'a> {
         let changed: Vec<usize> =
             row.get::<Vec<i64>>(3)?.into_iter().filter_map(|slot| places[slot as usize]).collect();
         let (snapshot, rowid, kind) = (row.get::<i64>(0)?, row.get::<String>(1)?, row.get::<String>(2)?);
-        let packed = (snapshot, rowid, kind, changed, sides[0].then(|| image(0)), sides[1].then(|| image(1)));
+        let packed = match [0, 1].map(|side| sides[side].then(|| image(side))) {
+            [Some(old), Some(new)] => {
+                let patch = old.into_iter().enumerate().filter(|(place, text)| *text != new[*place]).collect();
+                Packed(snapshot, rowid, kind, changed, None, Some(new), Some(patch))
+            }
+            [old, new] => Packed(snapshot, rowid, kind, changed, old, new, None),
+        };
         if !self.json.is_empty() {
             self.json.extend(b",\n");
         }

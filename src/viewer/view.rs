@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::feed::{Feed, is_query};
+use super::feed::Feed;
 use super::report::Report;
 use super::rows::Collector;
 use super::{context, output, page, table};
 use crate::history::{History, Options, TABLE, option_parameters};
 use crate::host::{Call, Function, Parameter, Plan, Result, Rows, Value, columns};
+use crate::input::{as_query, refuse_invisible};
 use crate::lake::{DUCKLAKE_NAME, RANGE, locate};
 
 pub const FUNCTION: Function = Function {
@@ -75,8 +76,9 @@ impl Source {
             History::at(call, &location, location.lake.range(&call.args)?, options)
         };
         call.begin()?;
-        if is_query(&subject) {
-            let feed = Feed::open(call, &subject, &options)?;
+        if let Some(query) = as_query(&subject) {
+            refuse_invisible(call, &subject)?;
+            let feed = Feed::open(call, query.map_err(|error| error.during("the query"))?, &options)?;
             // Only the catalog is read, so nothing can be too unsure to show.
             let options = Options { key: None, strict: false, ..options };
             Ok(Self::Feed(feed, table_name.map(|name| history(name, options)).transpose()?))

@@ -1,9 +1,9 @@
 """How long a page of 100,000 rows of 20 columns takes to make, open, scroll, sort and search."""
 
-import statistics
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from harness import Catalog
 from viewer_page import Viewer, chromium, write_page
@@ -17,7 +17,7 @@ COLUMNS = ", ".join(f"{KINDS[n % 3].format(n=n)} AS c{n}" for n in range(19))
 PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
 SCROLL = """async (pixels) => {
     const grid = document.getElementById('grid'), frames = [];
-    for (let last = await new Promise(requestAnimationFrame); frames.length < 200; ) {
+    for (let last = await new Promise(requestAnimationFrame); frames.length < 120; ) {
         grid.scrollTop += pixels;
         const now = await new Promise(requestAnimationFrame);
         frames.push(now - last);
@@ -33,22 +33,34 @@ def seconds(action, *arguments):
     return time.perf_counter() - start
 
 
+def cpu_clock(tab):
+    """The seconds that the tab's main thread has run, which other work on the machine hardly changes."""
+    session = tab.page.context.new_cdp_session(tab.page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+    return lambda: next(
+        m["value"] for m in session.send("Performance.getMetrics")["metrics"] if m["name"] == "ThreadTime"
+    )
+
+
 def measure(browser, path):
     """Returns the median time from navigation to the first painted rows."""
-    opens = []
+    opens, work = [], []
     for _ in range(RUNS):
-        tab = Viewer(browser, 1440, 900).open(path, "columns=all")
-        opens.append(tab.page.evaluate(PAINTED) / 1000)
+        tab = Viewer(browser, 1440, 900)
+        cpu = cpu_clock(tab)
+        opens.append(tab.open(path, "columns=all").page.evaluate(PAINTED) / 1000)
+        work.append(cpu())
         assert tab.text("#tally") == f"{ROWS:,} rows" and tab.column("id")[0] == "0" and not tab.errors
         if len(opens) < RUNS:
             tab.page.close()
-    print(f"  open: median {statistics.median(opens):.2f} s, slowest {max(opens):.2f} s of {RUNS}")
+    print(f"  open: median {median(opens):.2f} s (CPU {median(work):.2f} s), slowest {max(opens):.2f} s of {RUNS}")
     for name, pixels in [("100 px a frame", 100), ("a new screen each frame", 10_000)]:
-        frames = sorted(tab.page.evaluate(SCROLL, pixels))
-        print(f"  scroll {name}: median {frames[100]:.1f} ms a frame, 95th percentile {frames[190]:.1f} ms")
+        before, frames = cpu(), sorted(tab.page.evaluate(SCROLL, pixels))
+        each, slow = 1000 * (cpu() - before) / len(frames), frames[len(frames) * 95 // 100]
+        print(f"  scroll {name}: median {median(frames):.1f} ms (CPU {each:.1f} ms), 95th percentile {slow:.1f} ms")
     print(f"  sort: {seconds(tab.sort_by, 'c1'):.2f} s, search: {seconds(tab.search, 'item 4242'):.2f} s")
     tab.page.close()
-    return statistics.median(opens)
+    return median(opens)
 
 
 def main():

@@ -296,6 +296,14 @@ def test_the_changed_words_of_a_long_text_are_in_view_and_marked(show):
     assert viewer.texts("#history .pair dd") == [old, new]
 
 
+def test_a_value_that_does_not_fit_shows_whole_on_hover(show):
+    viewer = show("CREATE TABLE t AS SELECT repeat('word ', 40) || 'end' AS note, 'short' AS other")
+    viewer.page.locator(".body .cell", has_text="word").hover()
+    assert viewer.texts("#tooltip:visible") == ["word " * 40 + "end"]
+    viewer.page.locator(".body .cell", has_text="short").hover()
+    assert viewer.texts("#tooltip:visible") == []
+
+
 def test_an_edit_to_a_column_that_was_dropped_later_stays(show):
     viewer = show(
         """CREATE TABLE t AS SELECT 1 AS id, 10 AS v; UPDATE t SET v = 11; ALTER TABLE t DROP v;

@@ -14,7 +14,11 @@ from viewer_page import write_page
 def embedded(con, subject, options=""):
     sql = f"SELECT html FROM view_table_changes({literal(subject)}{options and ', ' + options})"
     blocks = dict(re.findall(r'<script id="(\w+)" type="application/json">([^<]*)', con.sql(sql).fetchone()[0]))
-    return json.loads(blocks["report"]), json.loads(blocks["rows"])
+    rows = json.loads(blocks["rows"])
+    for row in rows:
+        if (patch := row.pop()) is not None:
+            row[4] = [dict(patch).get(at, value) for at, value in enumerate(row[5])]
+    return json.loads(blocks["report"]), rows
 
 
 def random_history(con, seed):
@@ -122,6 +126,17 @@ def test_a_call_that_fails_or_is_only_planned_writes_nothing(table, tmp_path):
     for verb in ["EXPLAIN", "DESCRIBE", "PREPARE p AS"]:
         table.execute(f"{verb} FROM view_table_changes('t', path := {literal(tmp_path / 'planned.html')})")
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("page.html", page)]
+
+
+def test_a_page_in_a_bucket(table, s3):
+    table.execute(s3.secret_sql)
+    folder = s3.new_folder()
+    for options in ["", "max_rows := 2"]:
+        write_page(table, f"{folder}/page.html", "t", options)
+    assert '"rowsShown":2,' in table.sql(f"SELECT content FROM read_text('{folder}/page.html')").fetchone()[0]
+    table.execute(f"COPY t TO '{folder}/data.csv'")
+    with pytest.raises(duckdb.Error, match="is not a viewer page"):
+        write_page(table, f"{folder}/data.csv", "t")
 
 
 def test_duckdbs_limits_on_files_hold(table, tmp_path):

@@ -18,7 +18,8 @@ import { byId } from "./dom.js";
  *   rowsShown: number, rowsTotal: number, columns: Column[], snapshots: Snapshot[], schema: SchemaEvent[],
  *   findings: Finding[]}} Report
  * @typedef {"insert" | "update" | "delete"} ChangeType
- * @typedef {[number, string, ChangeType, number[], Value[] | null, Value[] | null]} PackedChange
+ * @typedef {[number, Value][]} Patch
+ * @typedef {[number, string, ChangeType, number[], Value[] | null, Value[] | null, Patch | null]} PackedChange
  * @typedef {{index: number, snapshot: number, rowid: string, type: ChangeType, changed: number[],
  *   old: Value[] | null, new: Value[] | null}} Change
  */
@@ -40,6 +41,16 @@ function padded(image) {
   return image;
 }
 
+/**
+ * @param {Value[]} image
+ * @param {Patch} patch
+ */
+function patched(image, patch) {
+  const copy = image.slice();
+  for (const [position, value] of patch) copy[position] = value;
+  return copy;
+}
+
 /** @type {Change[]} */
 export const changes = /** @type {PackedChange[]} */ (embedded("rows")).map((row, index) => ({
   index,
@@ -47,7 +58,7 @@ export const changes = /** @type {PackedChange[]} */ (embedded("rows")).map((row
   rowid: row[1],
   type: row[2],
   changed: row[3],
-  old: padded(row[4]),
+  old: padded(row[5] && row[6] ? patched(row[5], row[6]) : row[4]),
   new: padded(row[5]),
 }));
 

@@ -11,8 +11,8 @@ import { fieldWidths } from "./widths.js";
 
 /** As `.row` in grid.css. */
 const ROW_HEIGHT = 34;
-const SPARE_ROWS = 6;
-const SPARE_WIDTH = 800;
+const SPARE_ROWS = 4;
+const SPARE_WIDTH = 300;
 /** Browsers cap an element's height. A longer grid scrolls by more than a pixel for each pixel of its bar. */
 const MAX_HEIGHT = 8000000;
 const HEADER_ROW = -1;
@@ -33,8 +33,7 @@ export class Grid {
   hovered = null;
   head = el("div", "head");
   body = el("div", "body");
-  canvas = el("div", "canvas", this.body);
-  element = el("div", "grid", this.head, this.canvas);
+  element = el("div", "grid", this.head, this.body);
 
   /**
    * @param {Sheet<Item>} sheet
@@ -48,8 +47,8 @@ export class Grid {
     this.lefts = [0];
     for (const width of this.widths) this.lefts.push(this.lefts[this.lefts.length - 1] + width);
     this.height = Math.min(items.length * ROW_HEIGHT, MAX_HEIGHT);
-    this.canvas.style.height = `${this.height}px`;
-    for (const part of [this.head, this.canvas]) part.style.width = `${this.lefts.at(-1)}px`;
+    this.body.style.height = `${this.height}px`;
+    for (const part of [this.head, this.body]) part.style.width = `${this.lefts.at(-1)}px`;
     this.element.classList.toggle("opens", Boolean(sheet.open));
     this.element.tabIndex = 0;
     withAttributes(this.element, {
@@ -155,7 +154,8 @@ export class Grid {
       this.body.insertBefore(element, this.rows.get(row + 1) ?? null);
       this.rows.set(row, element);
     }
-    this.body.style.transform = `translateY(${first * ROW_HEIGHT - top + scrollTop}px)`;
+    // Rows keep their place, and so their painting, unless the grid is stretched.
+    for (const [row, element] of this.rows) element.style.top = `${row * ROW_HEIGHT - top + scrollTop}px`;
   }
 
   /** @param {number} row */
