@@ -30,9 +30,11 @@ enum Keep {
     Marked,
 }
 
-/// From this many deletes in a file, and one row in this many, testing a bit beats probing a hash table.
-const DENSE_DELETES: i64 = 10_000;
+/// When a file has lost one row in this many, testing a bit beats probing a hash table.
 const DENSE_ONE_IN: i64 = 100;
+/// Each bitmap needs a scan of its own. Among more than a few files, only one with many deletes repays that.
+const FEW_FILES: usize = 2;
+const MANY_DELETES: i64 = 10_000;
 
 const STORED_ROWS: &str = "
     SELECT coalesce(d.stored_rid, {row_id_start} + d.file_row_number) AS rid,
@@ -59,7 +61,9 @@ impl Scan {
         let (whole, partly): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| {
             self.side == Side::New || file.span.end.is_some_and(|end| holding(&self.windows, end).is_some())
         });
-        let (dense, sparse): (Vec<_>, Vec<_>) = partly.into_iter().partition(|file| self.has_dense_deletes(file));
+        let least = if partly.len() <= FEW_FILES { 1 } else { MANY_DELETES };
+        let (dense, sparse): (Vec<_>, Vec<_>) =
+            partly.into_iter().partition(|file| self.has_dense_deletes(file, least));
         for file in dense {
             parts.push(self.stored_rows(&[file], Keep::Marked, columns));
         }
@@ -108,11 +112,9 @@ impl Scan {
         format!("(SELECT lower, step, {snapshot} AS snapshot FROM {bounds})")
     }
 
-    fn has_dense_deletes(&self, file: &DataFile) -> bool {
+    fn has_dense_deletes(&self, file: &DataFile, least: i64) -> bool {
         let deleted: i64 = file.deletes.iter().map(|deletes| deletes.rows).sum();
-        self.windows.len() == 1
-            && deleted >= DENSE_DELETES.max(file.rows / DENSE_ONE_IN)
-            && file.rows <= i64::from(i32::MAX)
+        self.windows.len() == 1 && deleted >= least.max(file.rows / DENSE_ONE_IN) && file.rows <= i64::from(i32::MAX)
     }
 
     fn stored_rows(&self, files: &[&DataFile], keep: Keep, columns: &[&Column]) -> String {
