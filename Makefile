@@ -50,8 +50,8 @@ endif
 
 demo: release setup
 	@rm -rf build/demo && mkdir -p build/demo
-	@cd build/demo && $(DUCKDB) -bail -c ".read '$(CURDIR)/scripts/demo.sql'" -c ".read '$(CURDIR)/scripts/demo_diff.sql'" \
-		-c ".read '$(CURDIR)/scripts/demo_page.sql'"
+	@cd build/demo && $(DUCKDB) -bail -c ".mode trash" -c ".read '$(CURDIR)/scripts/demo.sql'" -c ".mode duckbox" \
+		-c ".read '$(CURDIR)/scripts/demo_diff.sql'" -c ".read '$(CURDIR)/scripts/demo_page.sql'"
 	@echo "Open build/demo/subjects.html in a browser to explore these changes."
 
 shell: release setup

@@ -419,6 +419,15 @@ def test_light_dark_and_print(demo):
     assert demo.texts("#paper:visible .changed")[:2] == ["154.0→69.9", "NULL→74.8"]
 
 
+def test_a_wide_table_prints_in_bands_that_repeat_the_key(show):
+    names = [f"c{n}" for n in range(60)]
+    viewer = show(f"CREATE TABLE t AS SELECT 'k' AS id, {', '.join(f'1 AS {name}' for name in names)}", "key := 'id'")
+    viewer.page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    printed = viewer.texts("#paper th .name > :first-child")
+    assert [name for name in printed if name in names] == names
+    assert printed.count("id") == viewer.page.locator("#paper table").count() > 1
+
+
 def test_a_long_wide_table_draws_what_is_in_view_and_keeps_its_key_there(show):
     others = ", ".join(f"range + {n} AS c{n}" for n in range(100))
     viewer = show(f"CREATE TABLE t AS SELECT {others}, -range AS id FROM range(1000)", "key := 'id'")

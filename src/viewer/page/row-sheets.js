@@ -75,7 +75,7 @@ function cellTooltip(cell) {
  */
 function cellText(cell, side) {
   const pair = displayPair(...valuesOf(cell), report.columns[cell.position].kind);
-  const [before, after] = pair.map((text) => text ?? "NULL");
+  const [before, after] = pair.map((text) => (text === "" ? "empty" : (text ?? "NULL")));
   return side === "both" ? `${before} → ${after}` : side === "old" ? before : after;
 }
 
@@ -101,7 +101,7 @@ function rowField(position, side) {
   return {
     ...plain,
     changed,
-    extraWidth: report.columns[position].cells ? 18 : 0,
+    extraWidth: report.columns[position].cells ? 22 : 0,
     text: (change) => (changed(change) ? cellText({ change, position }, side) : fieldText(plain, change)),
     render: (change, room) =>
       changed(change) ? cellNode({ change, position }, side, room) : fieldNode(plain, change, room),

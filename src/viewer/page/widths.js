@@ -33,8 +33,7 @@ export function fieldWidths({ fields, items }) {
     const longest = texts.sort((a, b) => b.length - a.length).slice(0, 5);
     const value = Math.max(0, ...longest.map((text) => textWidth(text, "13px"))) + (field.extraWidth ?? 0);
     const name = textWidth(`${field.name}  ${field.badge ?? ""}`, "600 12px") + (field.badge ? 10 : 0) + SORT_ARROW;
-    // A label has two lines, and words do not break evenly.
-    const label = Math.min(textWidth(field.label ?? "", "11px") * 0.66, MAX_LABEL_WIDTH);
+    const label = Math.min(textWidth(field.label ?? "", "11px"), MAX_LABEL_WIDTH);
     return Math.ceil(Math.min(Math.max(value, name, label), MAX_VALUE_WIDTH) + CELL_PADDING);
   });
 }
