@@ -109,6 +109,10 @@ impl Writer for Restore {
     fn after_commit(&self, call: &Call) -> Result<()> {
         self.options.restore(call, &self.location)
     }
+
+    fn after_commit_table(&mut self) -> Option<&mut Location> {
+        Some(&mut self.location)
+    }
 }
 
 impl Restore {
