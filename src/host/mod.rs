@@ -17,6 +17,7 @@ mod call;
 mod caller;
 mod chunk;
 mod connection;
+mod depth;
 mod file;
 mod function;
 mod handle;

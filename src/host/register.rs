@@ -8,6 +8,7 @@ use libduckdb_sys as ffi;
 
 use super::argument::HostValue;
 use super::caller::Context;
+use super::depth::Level;
 use super::error::contain;
 use super::handle::{Owned, c_message, c_text};
 use super::layout::Database;
@@ -129,6 +130,7 @@ unsafe fn describe(info: ffi::duckdb_bind_info, &Registered { function, database
         (arguments(info, function)?, context)
     };
     super::call::catch_arguments(&args)?;
+    let _level = Level::enter()?;
     let caller = Arc::new(Caller { context, database });
     let call = Call { args, db: Arc::new(database.connect()?), caller, is_nested: false, early: Arc::default() };
     call.caller.carry_over(&call.db)?;
@@ -187,6 +189,7 @@ unsafe extern "C" fn scan(info: ffi::duckdb_function_info, output: ffi::duckdb_d
         let state = &mut *ffi::duckdb_function_get_init_data(info).cast::<Scan>();
         // Whatever ends the scan drops the relay here, so its transaction closes before the caller goes on.
         let filled = contain(|| {
+            let _level = Level::enter()?;
             let mut relay = match std::mem::replace(state, Scan::Done) {
                 Scan::Waiting(projection) => Box::new(Relay::start(bound, projection)?),
                 Scan::Running(relay) => relay,
