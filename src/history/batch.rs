@@ -6,7 +6,7 @@ use super::eras::Thread;
 use super::fields::{Field, Fields};
 use crate::host::Result;
 use crate::lake::scan::{Images, Side, no_images};
-use crate::lake::{Column, Missing, Shape, both_blank, comparable, convert, differs, retype};
+use crate::lake::{Column, Missing, Shape, both_blank, comparable, differs, retype};
 use crate::sql::{ident, join};
 
 /// One column of a batch, on both sides.
@@ -157,11 +157,7 @@ impl Batch {
             (Side::Old, Some(was)) => (without_added_fields(&slot.old, was), self.eras.0),
             _ => (slot.new.clone(), self.eras.1),
         };
-        if era == field.era {
-            convert(&value(position), &column, &field.column, Missing::Null)
-        } else {
-            retype(&value(position), slot.column(side), &field.column)
-        }
+        field.carry(value(position), &column, era)
     }
 
     /// A key column of one side, in a form that both sides share and that compares exactly.

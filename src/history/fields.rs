@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Options;
 use super::eras::Thread;
 use crate::host::{Connection, Result, ResultColumn};
-use crate::lake::Column;
+use crate::lake::{Column, Missing, convert, retype};
 use crate::sql::{Fragment, ident, join, nearest, same_name, unique_name};
 
 /// A column as results show it: under its last name and type in the range.
@@ -18,6 +18,37 @@ pub struct Field {
     /// Whether it exists at the end of the range.
     pub live: bool,
     pub label: Option<String>,
+    /// For a nested column, the rebuilds that it came through, oldest first. Its fields have new ids after each.
+    pub rebuilds: Vec<Rebuild>,
+}
+
+/// A column as the era `from` left it, and as the next one began it.
+#[derive(Debug, Clone)]
+pub struct Rebuild {
+    pub from: usize,
+    pub left: Column,
+    pub began: Column,
+}
+
+impl Field {
+    /// A value of `column`, which is this field's definition at some time in `era`, in the type that results give it.
+    pub fn carry<'a>(&'a self, mut value: String, mut column: &'a Column, era: usize) -> String {
+        if era != self.era && self.rebuilds.is_empty() {
+            return retype(&value, column, &self.column);
+        }
+        // A conversion repeats its argument, so a lambda names it, or a chain of them would grow exponentially.
+        const CARRIED: &str = "__carried";
+        let apply = |value: String, conversion: String| match conversion == CARRIED {
+            true => value,
+            false => format!("list_transform([{value}], lambda {CARRIED}: {conversion})[1]"),
+        };
+        for Rebuild { left, began, .. } in self.rebuilds.iter().filter(|rebuild| rebuild.from >= era) {
+            value = apply(value, convert(CARRIED, column, left, Missing::Null));
+            value = apply(value, retype(CARRIED, left, began));
+            column = began;
+        }
+        convert(&value, column, &self.column, Missing::Null)
+    }
 }
 
 pub struct RowFilter {

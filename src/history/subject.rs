@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use super::eras::{Era, Thread, eras};
-use super::fields::{Field, Fields};
+use super::fields::{Field, Fields, Rebuild};
 use super::{Options, key};
 use crate::host::{Call, Result};
 use crate::lake::scan::Storage;
@@ -116,9 +116,22 @@ fn all_fields(eras: &[Era], comments: &[Comment], end: SnapshotId) -> Result<Vec
         for (column, live) in era.columns.ever(at)? {
             if let Some(&thread) = era.threads.get(&column.id).filter(|&&thread| seen.insert(thread)) {
                 let label = labels.get(&Some(column.id)).map(|&label| label.clone());
-                fields.push(Field { thread, column, era: index, live: live && newest, label });
+                let rebuilds =
+                    if column.children().is_empty() { Vec::new() } else { rebuilds(&eras[..=index], thread)? };
+                fields.push(Field { thread, column, era: index, live: live && newest, label, rebuilds });
             }
         }
     }
     Ok(fields)
+}
+
+fn rebuilds(eras: &[Era], thread: Thread) -> Result<Vec<Rebuild>> {
+    let column = |era: &Era, at| -> Result<_> { Ok(era.columns_at(at)?.into_iter().find(|(of, _)| *of == thread)) };
+    let mut found = Vec::new();
+    for (from, pair) in eras.windows(2).enumerate() {
+        let at = pair[1].span.begin;
+        let sides = column(&pair[0], pair[0].last(at))?.zip(column(&pair[1], at)?);
+        found.extend(sides.map(|((_, left), (_, began))| Rebuild { from, left, began }));
+    }
+    Ok(found)
 }

@@ -64,6 +64,7 @@ impl ViewDiff {
         let new = read(to, &[])?;
         let old = read(from, &new.columns)?;
         let field = |(thread, column): &(Thread, Column)| Field {
+            rebuilds: Vec::new(),
             thread: *thread,
             column: column.clone(),
             era: 1,

@@ -26,7 +26,7 @@ class Change:
     after: State
     old: Row | None
     new: Row | None
-    cells: list  # (column, old value, new value)
+    cells: list  # (column, old text, new text)
     optional: bool = False  # an update that only rowids reveal, where they may be lost
 
     @property
@@ -44,19 +44,21 @@ def initial_value(column, before, after):
 
 
 def cells(before, after, old, new, rules):
-    if new is None:
-        kept = {column.uid for column in after.columns or before.columns}
-        columns = [column for column in rules.columns(after if after.columns else before) if column.uid in kept]
-        values = [(c, c.conform(old.values[c.uid]), None) for c in columns if c.uid in old.values]
-    elif old is None:
-        values = [(c, None, new.values[c.uid]) for c in rules.columns(after)]
-    else:
-        values = [
-            (c, c.conform(old.values.get(c.uid, initial_value(c, before, after))), new.values[c.uid])
-            for c in rules.columns(after)
-        ]
+    """(column, old text, new text) for each cell that differs."""
+    had = {column.uid: column for column in before.columns}
     same = rules.same if old and new else operator.eq
-    return [cell for cell in values if not same(*cell[1:])]
+    found = []
+    for column in rules.columns(after if after.columns else before):
+        if new is None and column.uid not in had:
+            continue
+        # Within one table an old value is read with the newer definition. A replaced table keeps its own.
+        then = column if before.table_id == after.table_id else had.get(column.uid, column)
+        was = old and then.conform(old.values.get(column.uid, initial_value(column, before, after)))
+        now = new and new.values[column.uid]
+        texts = then.text(was), column.text(now)
+        if not same(*(texts if column.fields else (was, now))):
+            found.append((column, *texts))
+    return found
 
 
 def compare(before, after, rules, shaky=False, confirmed=None):

@@ -39,8 +39,8 @@ def cell_rows(q, change):
         yield {
             "rowid": change.row.rowid,
             "column_name": q.last_of(column).name,
-            "old_value": column.text(old),
-            "new_value": column.text(new),
+            "old_value": old,
+            "new_value": new,
             "change_type": change.type,
             **key_of(q, change.row),
         }
