@@ -8,7 +8,7 @@ use super::source::Source;
 use super::stat::encode::{Column, Limit, Table, Writer};
 use super::stat::{Kind, Moment, Package};
 use super::{Labels, pipe, text_of};
-use crate::host::{Call, Result, Stream, Value};
+use crate::host::{Call, Connection, Result, Stream, Value};
 use crate::sql::{fill, ident, join, literal};
 
 /// A format that can be written.
@@ -43,6 +43,11 @@ impl Target {
 /// can cause must come first.
 pub fn needs_rehearsal(path: &str) -> bool {
     path.contains("://")
+}
+
+/// Computes every cell of a query, only for the errors.
+pub fn rehearse(db: &Connection, query: &str) -> Result<()> {
+    db.query(&format!("SELECT max(hash(COLUMNS(*)))::VARCHAR FROM ({query})")).map(drop)
 }
 
 /// `value` where `exact` holds, and otherwise an error that names the column.
@@ -163,11 +168,19 @@ pub fn write(
         let mut body = Body { package, writer, stream, bytes: head.len() as u64, rows: 0, ends_blank: false, table };
         Ok(Box::new(std::iter::once(Ok(head)).chain(std::iter::from_fn(move || body.next().transpose()))))
     };
-    if needs_rehearsal(path) {
-        blocks()?.try_for_each(|block| block.map(drop))?;
+    let attempt = || {
+        if needs_rehearsal(path) {
+            blocks()?.try_for_each(|block| block.map(drop))?;
+        }
+        pipe::write(call, path, blocks()?)
+    };
+    match attempt() {
+        // When another thread meets a query's error, a stream may report only that it was interrupted.
+        Err(error) if error.message().contains("Interrupted!") && !call.caller.interrupted() => {
+            rehearse(&call.reconnect()?.db, &sql).and(Err(error))
+        }
+        written => written.map(|()| rows),
     }
-    pipe::write(call, path, blocks()?)?;
-    Ok(rows)
 }
 
 struct Body {

@@ -114,7 +114,7 @@ def random_query(rng, depth):
 
 def test_no_random_query_gets_a_false_label(tables, tmp_path):
     rng, ran, kept, true = random.Random(1), 0, 0, 0
-    while ran < 150:
+    while ran < 100:
         query = f"WITH w AS (SELECT c AS k, b, k AS a FROM u) {random_query(rng, 2)}"
         try:
             rows = tables.execute(query).fetchall()

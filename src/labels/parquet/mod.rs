@@ -42,7 +42,7 @@ pub fn export(db: &Connection, source: &Source, labels: &Labels, path: &str) -> 
     let values = columns.iter().map(|column| format!("{} AS {}", column.value, ident(&column.name)));
     let query = format!("(SELECT {} FROM ({}\n))", join(values, ", "), source.query);
     if super::export::needs_rehearsal(path) {
-        db.query(&format!("SELECT max(hash(COLUMNS(*)))::VARCHAR FROM {query}"))?;
+        super::export::rehearse(db, &query)?;
     }
     db.execute(&format!("COPY {query} TO {} (FORMAT parquet, KV_METADATA {{{}}})", literal(path), join(pairs, ", ")))
 }
