@@ -5,7 +5,7 @@
 
 use chrono::{DateTime, SecondsFormat};
 
-use super::retry::{Attempt, Retry, is_conflict};
+use super::retry::{Attempt, Retry, is_conflict, with_doubt};
 use super::{Backend, Lake, guards, store};
 use crate::host::{Call, Parameter, Plan, Result, Rows, Value, columns};
 use crate::sql::{join, literal};
@@ -117,7 +117,7 @@ impl Edit {
         }
         self.statements.iter().try_for_each(|statement| self.execute(statement))?;
         call.pass_point_of_no_return()?;
-        call.db.execute("COMMIT").map(drop)
+        call.db.execute("COMMIT").map(drop).map_err(with_doubt)
     }
 
     /// The PostgreSQL extension's list of tables may be stale, so its statements go straight to the server.

@@ -89,3 +89,16 @@ pub fn is_conflict(error: &Error) -> bool {
     let message = error.message().to_lowercase();
     is_busy(error) || SIGNS.iter().any(|sign| message.contains(sign))
 }
+
+/// For a failed `COMMIT`. DuckLake reports a failure even if the server had committed before the line went dead.
+pub fn with_doubt(error: Error) -> Error {
+    const SIGNS: &[&str] = &["the connection", "terminating connection", "connection to server", "from server", "ssl "];
+    let message = error.message().to_lowercase();
+    if !SIGNS.iter().any(|sign| message.contains(sign)) {
+        return error;
+    }
+    error.during(
+        "the connection to the catalog broke during the commit, which is either whole or absent. Look at snapshots() \
+         before calling again",
+    )
+}

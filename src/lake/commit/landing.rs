@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::{Fields, Outcome};
 use crate::host::{Call, Error, Result};
-use crate::lake::retry::{Attempt, Retry, is_conflict};
+use crate::lake::retry::{Attempt, Retry, is_conflict, with_doubt};
 use crate::lake::{Backend, Lake, SnapshotId};
 use crate::sql::{join, literal};
 
@@ -40,7 +40,7 @@ pub fn commit(
     }
     match committed.map_err(without_retry_advice) {
         Err(error) if is_conflict(&error) => Ok(Attempt::Lost(error)),
-        Err(error) => Err(error),
+        Err(error) => Err(with_doubt(error)),
         Ok(_) if held && !outcome.may_be_empty && last_committed(lake)? != before => {
             Ok(Attempt::Won(Some(lake.head.next())))
         }
