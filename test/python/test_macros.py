@@ -1,9 +1,14 @@
 """The stored macros, from a client without lakeledger, on a read-only attach under another name."""
 
+from collections import Counter
+
 import duckdb
 import pytest
 
 from harness import COMMON_KINDS, CONFIG
+from histories.record import DuckLakeFault, record
+from histories.steps import generate
+from histories.trial import scratch_catalog
 
 HISTORY = """
 CALL install_macros();
@@ -115,3 +120,35 @@ def test_mistakes_are_errors(client):
     ]:
         with pytest.raises(duckdb.Error, match=message):
             client.execute(sql).fetchall()
+
+
+def macro_agrees(seed):
+    """Plays a random history. Returns how many cells the macro and table_changes_paired agreed on."""
+    with scratch_catalog() as catalog, catalog.connect(threads=1) as con:
+        try:
+            history = record(con, catalog.metadata, generate(seed))
+        except DuckLakeFault:
+            return 0
+        con.execute("CALL install_macros()")
+        agreed = 0
+        for state in history.states:
+            if not state.columns or state.snapshot not in history.surviving:
+                continue
+            arguments = [state.name, state.snapshot]
+            paired = """
+                SELECT snapshot_id, rowid, column_name, old_value, new_value
+                FROM table_changes_paired($1, start_snapshot := $2, end_snapshot := $2)"""
+            try:
+                expected = con.execute(paired, arguments).fetchall()
+            except duckdb.Error as error:
+                # The macro promises nothing where a guard refuses.
+                assert "strict := false" in str(error)
+                continue
+            got = con.execute("FROM snapshot_cell_changes($1, $2)", arguments).fetchall()
+            assert Counter(got) == Counter(expected), "\n".join([f"seed {seed} at {state.snapshot}", *history.sql])
+            agreed += len(got)
+        return agreed
+
+
+def test_cell_changes_on_random_histories():
+    assert sum(map(macro_agrees, range(12))) > 100
