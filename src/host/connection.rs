@@ -1,6 +1,7 @@
 //! A connection of our own to the caller's database.
 
 use std::ptr::null_mut;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use libduckdb_sys as ffi;
@@ -127,8 +128,21 @@ impl Connection {
     }
 
     /// A query's rows, a chunk at a time. The next statement on this connection ends the stream with an error.
-    pub fn stream(&self, sql: &str) -> Result<Stream> {
-        self.prepare(sql)?.run(ffi::duckdb_execute_prepared_streaming)
+    pub fn stream(self: &Arc<Self>, sql: &str) -> Result<Stream> {
+        let mut stream =
+            self.prepare(sql)?.run(ffi::duckdb_execute_prepared_streaming).map_err(|error| self.unmask(error, sql))?;
+        stream.origin = Some((self.clone(), sql.to_owned()));
+        Ok(stream)
+    }
+
+    /// When a worker thread meets an error, a stream may say only that it was interrupted. A second run tells the cause.
+    fn unmask(&self, error: Error, sql: &str) -> Error {
+        if !error.message().contains("Interrupted!") || self.check_cancelled().is_err() {
+            return error;
+        }
+        // The failure has aborted any transaction. A query that needed one of its temp tables no longer binds.
+        let _ = self.materialize("ROLLBACK");
+        self.prepare(&format!("EXPLAIN ANALYZE {sql}")).ok().and_then(|again| again.execute().err()).unwrap_or(error)
     }
 
     /// Runs a query to its end on all threads, binding it once. A prepared file scan is bound again when it runs.
@@ -163,7 +177,7 @@ impl Prepared {
     pub fn execute(&self) -> Result<i64> {
         let mut stream = self.run(ffi::duckdb_execute_prepared)?;
         // SAFETY: a live result.
-        Ok(unsafe { ffi::duckdb_rows_changed(&mut stream.0) } as i64)
+        Ok(unsafe { ffi::duckdb_rows_changed(&mut stream.result) } as i64)
     }
 
     fn run(&self, runner: Runner) -> Result<Stream> {
@@ -183,7 +197,11 @@ impl Prepared {
 }
 
 /// A query's result.
-pub struct Stream(ffi::duckdb_result);
+pub struct Stream {
+    result: ffi::duckdb_result,
+    /// Where a streamed result came from.
+    origin: Option<(Arc<Connection>, String)>,
+}
 
 // SAFETY: a result is not tied to the thread that made it.
 unsafe impl Send for Stream {}
@@ -191,8 +209,8 @@ unsafe impl Send for Stream {}
 impl Stream {
     fn filled_by(run: impl FnOnce(*mut ffi::duckdb_result) -> ffi::duckdb_state) -> Result<Self> {
         // SAFETY: all zeroes is the empty result.
-        let mut stream = Self(unsafe { std::mem::zeroed() });
-        if run(&mut stream.0) != ffi::DuckDBSuccess {
+        let mut stream = Self { result: unsafe { std::mem::zeroed() }, origin: None };
+        if run(&mut stream.result) != ffi::DuckDBSuccess {
             return Err(stream.error().unwrap_or_else(|| Error::new("a statement failed with no message")));
         }
         Ok(stream)
@@ -201,9 +219,9 @@ impl Stream {
     /// The rows that a statement changed, or else those that it returned, as with `RETURNING`.
     fn count(mut self) -> Result<i64> {
         // SAFETY: a live result.
-        let changed = unsafe { ffi::duckdb_rows_changed(&mut self.0) } as i64;
+        let changed = unsafe { ffi::duckdb_rows_changed(&mut self.result) } as i64;
         // SAFETY: a live result, and a copy of it is only looked at.
-        let kind = unsafe { ffi::duckdb_result_return_type(self.0) };
+        let kind = unsafe { ffi::duckdb_result_return_type(self.result) };
         if kind != ffi::duckdb_result_type_DUCKDB_RESULT_TYPE_QUERY_RESULT {
             return Ok(changed);
         }
@@ -216,15 +234,15 @@ impl Stream {
 
     fn error(&mut self) -> Option<Error> {
         // SAFETY: the message is null or belongs to the result, and is copied.
-        let message = unsafe { borrowed_text(ffi::duckdb_result_error(&mut self.0)) };
+        let message = unsafe { borrowed_text(ffi::duckdb_result_error(&mut self.result)) };
         (!message.is_empty()).then(|| Error::from_duckdb(&message))
     }
 
     pub(super) fn types(&mut self) -> Vec<LogicalType> {
         // SAFETY: each index is below the count, and each type is a new handle.
         unsafe {
-            (0..ffi::duckdb_column_count(&mut self.0))
-                .map(|i| LogicalType::own(ffi::duckdb_column_logical_type(&mut self.0, i)))
+            (0..ffi::duckdb_column_count(&mut self.result))
+                .map(|i| LogicalType::own(ffi::duckdb_column_logical_type(&mut self.result, i)))
                 .collect()
         }
     }
@@ -232,10 +250,13 @@ impl Stream {
     /// An error in mid-stream looks like the end, so the end is checked for one.
     pub(super) fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         // SAFETY: a live result gives null or a new chunk.
-        let chunk = unsafe { Owned::new(ffi::duckdb_fetch_chunk(self.0), ffi::duckdb_destroy_data_chunk) };
+        let chunk = unsafe { Owned::new(ffi::duckdb_fetch_chunk(self.result), ffi::duckdb_destroy_data_chunk) };
         match chunk.present() {
             Some(chunk) => Ok(Some(Chunk(chunk))),
-            None => self.error().map_or(Ok(None), Err),
+            None => match (self.error(), &self.origin) {
+                (Some(error), Some((db, sql))) => Err(db.unmask(error, sql)),
+                (error, _) => error.map_or(Ok(None), Err),
+            },
         }
     }
 
@@ -248,6 +269,6 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: the result is ours, and an empty one may be destroyed too.
-        unsafe { ffi::duckdb_destroy_result(&mut self.0) }
+        unsafe { ffi::duckdb_destroy_result(&mut self.result) }
     }
 }

@@ -168,19 +168,10 @@ pub fn write(
         let mut body = Body { package, writer, stream, bytes: head.len() as u64, rows: 0, ends_blank: false, table };
         Ok(Box::new(std::iter::once(Ok(head)).chain(std::iter::from_fn(move || body.next().transpose()))))
     };
-    let attempt = || {
-        if needs_rehearsal(path) {
-            blocks()?.try_for_each(|block| block.map(drop))?;
-        }
-        pipe::write(call, path, blocks()?)
-    };
-    match attempt() {
-        // When another thread meets a query's error, a stream may report only that it was interrupted.
-        Err(error) if error.message().contains("Interrupted!") && !call.caller.interrupted() => {
-            rehearse(&call.reconnect()?.db, &sql).and(Err(error))
-        }
-        written => written.map(|()| rows),
+    if needs_rehearsal(path) {
+        blocks()?.try_for_each(|block| block.map(drop))?;
     }
+    pipe::write(call, path, blocks()?).map(|()| rows)
 }
 
 struct Body {
