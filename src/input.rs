@@ -1,8 +1,8 @@
 //! An argument that is a query or a table's name, to be read on lakeledger's own connection.
 
-use crate::comments::references::{self, Role};
 use crate::host::{Call, Connection, Result};
 use crate::sql::lex::{Token, tokens};
+use crate::sql::references::{self, Role};
 use crate::sql::{Fragment, literal, parse_name, qualified, same_name};
 
 const QUERY_STARTS: [&str; 10] =

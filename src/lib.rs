@@ -1,15 +1,15 @@
 //! lakeledger: cell-level history, commit metadata and variable labels for DuckLake.
 
 #[macro_use]
-pub mod host;
-pub mod lake;
-pub mod sql;
+mod host;
+mod lake;
+mod sql;
 
-pub mod comments;
+mod comments;
 mod help;
-pub mod history;
+mod history;
 mod input;
-pub mod labels;
+mod labels;
 mod macros;
 mod snapshots;
 mod viewer;
@@ -61,7 +61,7 @@ const FUNCTIONS: &[&host::Function] = &[
 ];
 
 /// The functions that `with_transaction` can run as part of its own snapshot.
-pub static WRITERS: &[&lake::commit::Declaration] = &[
+static WRITERS: &[&lake::commit::Declaration] = &[
     // Comments and views
     &comments::set_table::WRITER,
     &comments::set_columns::WRITER,

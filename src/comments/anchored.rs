@@ -1,9 +1,9 @@
 //! Ties each lakeledger call in a view's query to the view's own lake.
 
-use super::references::{self, Role};
 use crate::host::{Call, Result};
 use crate::lake::Lake;
 use crate::sql::lex::{Token, TokenKind, tokens};
+use crate::sql::references::{self, Role};
 use crate::sql::{Fragment, literal, same_name};
 
 const PARAMETER: &str = "ducklake_name";

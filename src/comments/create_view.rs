@@ -2,10 +2,11 @@
 
 use super::anchored::anchored;
 use super::portable::portable;
-use super::set_table::write_comment;
 use crate::host::{Call, Function, Parameter, Result};
 use crate::lake::commit::{self, COMMIT, Declaration, Outcome, Writer};
-use crate::lake::{DUCKLAKE_NAME, Lake, LiveObject, Location, ObjectKind, display_name, locate, placeholders};
+use crate::lake::{
+    DUCKLAKE_NAME, Lake, LiveObject, Location, ObjectKind, display_name, locate, placeholders, write_comment,
+};
 use crate::sql::{Fragment, ident};
 
 pub const FUNCTION: Function = Function {

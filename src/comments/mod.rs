@@ -5,6 +5,5 @@ pub mod create_view;
 pub mod drop_view;
 pub mod get;
 mod portable;
-pub mod references;
 pub mod set_columns;
 pub mod set_table;

@@ -6,11 +6,11 @@
 
 use std::collections::HashMap;
 
-use super::references::{self, Parsed, Role};
 use crate::host::{Call, Result, Row};
 use crate::lake::commit::commits_by_itself;
 use crate::lake::{Location, placeholders};
 use crate::sql::lex::{Token, TokenKind, dotted_name, tokens};
+use crate::sql::references::{self, Parsed, Role};
 use crate::sql::{Fragment, ident, may_be_temp, qualified, same_name};
 
 /// What the attached databases hold, and whether the search path reaches it. Trying a name instead could meet a

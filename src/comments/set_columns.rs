@@ -2,10 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::set_table::write_comment;
 use crate::host::{Call, FromValue, Function, Parameter, Result, Value};
 use crate::lake::commit::{self, COMMIT, Declaration, Outcome, Writer};
-use crate::lake::{DUCKLAKE_NAME, Lake, Location, ObjectKind, locate};
+use crate::lake::{DUCKLAKE_NAME, Lake, Location, ObjectKind, locate, write_comment};
 use crate::sql::{Fragment, ident, nearest};
 
 pub const FUNCTION: Function = Function {

@@ -2,8 +2,7 @@
 
 use crate::host::{Call, Function, Parameter, Result};
 use crate::lake::commit::{self, COMMIT, Declaration, Outcome, Writer};
-use crate::lake::{DUCKLAKE_NAME, Lake, Location, locate, placeholders};
-use crate::sql::literal;
+use crate::lake::{DUCKLAKE_NAME, Lake, Location, locate, write_comment};
 
 pub const FUNCTION: Function = Function {
     name: "set_table_comment",
@@ -50,14 +49,4 @@ impl Writer for SetTableComment {
             ..Outcome::default()
         })
     }
-}
-
-/// `COMMENT ON`, where `kind` is table, view or column and `sql_name` is quoted.
-pub fn write_comment(call: &Call, kind: &str, sql_name: &str, comment: Option<&str>) -> Result<()> {
-    let text = comment.unwrap_or_default();
-    placeholders::check(&format!("the comment on {sql_name}"), text)?;
-    if text.contains('\0') {
-        bail!("the comment on {sql_name} holds a NUL character, which DuckLake cannot store. Remove it");
-    }
-    call.db.execute(&format!("COMMENT ON {kind} {sql_name} IS {}", comment.map_or("NULL".into(), literal))).map(drop)
 }

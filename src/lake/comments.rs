@@ -1,9 +1,9 @@
 //! Comments on tables, views and columns, as the catalog versions them.
 
 use super::ids::id_list;
-use super::{ColumnId, Lake, ObjectId, Span};
-use crate::host::{Result, Row};
-use crate::sql::fill;
+use super::{ColumnId, Lake, ObjectId, Span, placeholders};
+use crate::host::{Call, Result, Row};
+use crate::sql::{fill, literal};
 
 #[derive(Debug, Clone)]
 pub struct Comment {
@@ -48,4 +48,14 @@ impl Lake {
         comments.sort_by_key(|comment| comment.span.begin);
         Ok(comments)
     }
+}
+
+/// `COMMENT ON`, where `kind` is table, view or column and `sql_name` is quoted.
+pub fn write_comment(call: &Call, kind: &str, sql_name: &str, comment: Option<&str>) -> Result<()> {
+    let text = comment.unwrap_or_default();
+    placeholders::check(&format!("the comment on {sql_name}"), text)?;
+    if text.contains('\0') {
+        bail!("the comment on {sql_name} holds a NUL character, which DuckLake cannot store. Remove it");
+    }
+    call.db.execute(&format!("COMMENT ON {kind} {sql_name} IS {}", comment.map_or("NULL".into(), literal))).map(drop)
 }

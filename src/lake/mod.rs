@@ -28,7 +28,7 @@ mod views;
 
 pub use attach::{Backend, Lake};
 pub use columns::{Column, ColumnHistory, Shape, find_column};
-pub use comments::Comment;
+pub use comments::{Comment, write_comment};
 pub use ids::{ColumnId, ObjectId, SnapshotId, Span};
 pub use key_store::store_key;
 pub use layout::{Layout, PartitionKey, SortKey};

@@ -4,6 +4,7 @@ mod fragment;
 pub mod lex;
 mod name;
 mod quote;
+pub mod references;
 mod rows;
 pub mod types;
 

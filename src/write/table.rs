@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use super::layout;
 use super::types::Type;
-use crate::comments::set_table::write_comment;
 use crate::host::{Call, Result};
 use crate::lake::{
     Column, Layout, LiveColumn, Location, Object, ObjectKind, SnapshotId, comparable, differs, display_name,
-    placeholders,
+    placeholders, write_comment,
 };
 use crate::sql::{Fragment, ident, join, literal, nearest, same_name};
 
