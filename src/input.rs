@@ -3,7 +3,7 @@
 use crate::host::{Call, Connection, Result};
 use crate::sql::lex::{Token, tokens};
 use crate::sql::references::{self, Role};
-use crate::sql::{Fragment, literal, parse_name, qualified, same_name};
+use crate::sql::{Fragment, dotted, literal, parse_name, same_name};
 
 const QUERY_STARTS: [&str; 10] =
     ["SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "DESCRIBE", "SUMMARIZE", "SHOW"];
@@ -24,8 +24,14 @@ pub fn as_query(data: &str) -> Option<Result<Fragment>> {
 
 /// Unlike `FROM`, this lookup never falls back to a file or a DataFrame.
 pub fn in_catalog(db: &Connection, parts: &[impl AsRef<str>]) -> bool {
-    let name = qualified(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+    let name = dotted(parts);
     (1..=3).contains(&parts.len()) && db.prepare(&format!("FROM pragma_table_info({})", literal(&name))).is_ok()
+}
+
+/// The files that a path or a glob names, in order.
+pub fn matching_files(db: &Connection, pattern: &str) -> Result<Vec<String>> {
+    let rows = db.query(&format!("SELECT file FROM system.main.glob({}) ORDER BY file ASC", literal(pattern)))?;
+    rows.iter().map(|row| row.get(0)).collect()
 }
 
 /// The tables that a query names and that may be the session's own: unqualified, or in `temp`.

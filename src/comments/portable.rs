@@ -11,7 +11,7 @@ use crate::lake::commit::commits_by_itself;
 use crate::lake::{Location, placeholders};
 use crate::sql::lex::{Token, TokenKind, dotted_name, tokens};
 use crate::sql::references::{self, Parsed, Role};
-use crate::sql::{Fragment, ident, may_be_temp, qualified, same_name};
+use crate::sql::{Fragment, dotted, ident, may_be_temp, qualified, same_name};
 
 /// What the attached databases hold, and whether the search path reaches it. Trying a name instead could meet a
 /// replacement scan, whose errors abort the transaction.
@@ -210,7 +210,7 @@ impl Rewrite<'_> {
 
     fn without_lake(&self, written: &[String], least: usize) -> Option<String> {
         let qualifies = written.len() >= least && self.is_lake(&written[0]) && !self.is_local(&written[0]);
-        qualifies.then(|| qualified(&written[1..].iter().map(String::as_str).collect::<Vec<_>>()))
+        qualifies.then(|| dotted(&written[1..]))
     }
 }
 

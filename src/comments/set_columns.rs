@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use crate::host::{Call, FromValue, Function, Parameter, Result, Value};
 use crate::lake::commit::{self, COMMIT, Declaration, Outcome, Writer};
 use crate::lake::{DUCKLAKE_NAME, Lake, Location, ObjectKind, locate, write_comment};
+use crate::sql::types::describe_as_text;
 use crate::sql::{Fragment, ident, nearest};
 
 pub const FUNCTION: Function = Function {
@@ -60,7 +61,7 @@ fn pair(name: &Value, comment: &Value) -> Result<Pair> {
 }
 
 fn query_pairs(call: &Call, query: &Fragment) -> Result<Vec<Pair>> {
-    let width = call.db.query(&format!("DESCRIBE FROM {query}"))?.len();
+    let width = describe_as_text(&call.db, &format!("FROM {query}"))?.len();
     if width != 2 {
         bail!("the query must have two columns, a column's name and its comment, and it has {width}");
     }

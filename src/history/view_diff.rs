@@ -12,6 +12,7 @@ use super::{ChangeTypes, Options};
 use crate::host::Result;
 use crate::lake::scan::fence;
 use crate::lake::{Column, ColumnId, Lake, Location, Object, ObjectKind, Shape, SnapshotId};
+use crate::sql::types::describe_as_text;
 use crate::sql::{join, lex, same_name};
 
 pub struct ViewDiff {
@@ -46,13 +47,15 @@ impl ViewDiff {
             };
             let source = format!("{} AT (VERSION => {at})", lake.sql_name(then));
             let mut columns = Vec::new();
-            for (index, row) in lake.db.query(&format!("DESCRIBE FROM {source}"))?.iter().enumerate() {
-                let (name, id): (String, _) = (row.get(0)?, ColumnId(index as i64));
+            for (index, (name, sql_type)) in
+                describe_as_text(&lake.db, &format!("FROM {source}"))?.into_iter().enumerate()
+            {
+                let id = ColumnId(index as i64);
                 let namesake = known.iter().find(|(_, column)| same_name(&column.name, &name));
                 let column = Column {
                     id,
                     name,
-                    shape: Shape::Plain(row.get(1)?),
+                    shape: Shape::Plain(sql_type),
                     nullable: true,
                     initial_default: None,
                     default: None,

@@ -49,10 +49,8 @@ fn check_path(call: &Call, path: &str, overwrite: bool) -> Result<()> {
     if !overwrite {
         bail!("{path} exists. Pass overwrite := true to replace it");
     }
-    // COPY replaces a local file by writing this one and renaming it.
-    let (folder, name) = path.split_at(path.rfind(['/', std::path::MAIN_SEPARATOR]).map_or(0, |slash| slash + 1));
-    if !path.contains("://") && File::open_if_present(&call.db, &format!("{folder}tmp_{name}"))?.is_some() {
-        bail!("replacing {path} would also overwrite {folder}tmp_{name}. Move that file away first");
+    if let Some(other) = File::in_way_of_copy(&call.db, path)? {
+        bail!("replacing {path} would also overwrite {other}. Move that file away first");
     }
     Ok(())
 }

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use super::stat::{Dataset, Kind, Options, Package, Variable};
 use super::{Label, Labels, parquet};
 use crate::host::{Arguments, Call, Connection, File, Parameter, Result};
-use crate::sql::literal;
 
 pub const ENCODING: &[Parameter] = &[Parameter::text("encoding")];
 
@@ -85,12 +84,6 @@ pub fn options(args: &Arguments) -> Result<Options> {
 
 pub fn open_dataset(db: &Arc<Connection>, path: &str, package: Package, options: Options) -> Result<Dataset> {
     Dataset::open(package, &|| Ok(Box::new(File::open(db, path)?)), options).map_err(|error| error.during(path))
-}
-
-/// The files that a path or a glob names, in order.
-pub fn matching(db: &Connection, pattern: &str) -> Result<Vec<String>> {
-    let rows = db.query(&format!("SELECT file FROM system.main.glob({}) ORDER BY file ASC", literal(pattern)))?;
-    rows.iter().map(|row| row.get(0)).collect()
 }
 
 /// Finding tagged missing values takes a pass over the rows, so it is done only when the notes will be shown.

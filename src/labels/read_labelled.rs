@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::file::{self, ENCODING, Format};
 use super::stat::{Dataset, Kind, Options};
 use crate::host::{Call, Connection, Function, Parameter, Plan, Result, ResultColumn, Rows, Value};
+use crate::input::matching_files;
 use crate::sql::{nearest, same_name};
 
 pub const FUNCTION: Function = Function {
@@ -95,7 +96,7 @@ fn plan(call: &Call) -> Result<Plan> {
     let pattern: String = call.args.required("path")?;
     let as_numbers = call.args.optional("as_numbers")?.unwrap_or_default();
     let reader = Reader { db: call.db.clone(), options: file::options(&call.args)?, as_numbers };
-    let (paths, mut columns) = (file::matching(&call.db, &pattern)?, Columns::default());
+    let (paths, mut columns) = (matching_files(&call.db, &pattern)?, Columns::default());
     if paths.is_empty() {
         bail!("no file matches {pattern}");
     }

@@ -4,12 +4,12 @@ use super::{Labels, lineage};
 use crate::host::{Call, Connection, Result};
 use crate::input::{as_query, in_catalog, refuse_invisible};
 use crate::lake::locate_parts;
-use crate::sql::{parse_name, qualified};
+use crate::sql::types::describe_as_text;
+use crate::sql::{dotted, parse_name};
 
 /// The names and types of a query's columns. Repeated names get the suffixes that a table would give them.
 pub fn describe(db: &Connection, query: &str) -> Result<Vec<(String, String)>> {
-    let rows = db.query(&format!("DESCRIBE FROM ({query}\n)"))?;
-    rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
+    describe_as_text(db, &format!("FROM ({query}\n)"))
 }
 
 pub fn column_names(db: &Connection, query: &str) -> Result<Vec<String>> {
@@ -34,10 +34,7 @@ impl Source {
         let parts = parse_name(name)?;
         refuse_invisible(call, name)?;
         if call.args.optional::<String>("ducklake_name")?.is_none() && in_catalog(&call.db, &parts) {
-            return Self::query(
-                call,
-                format!("FROM {}", qualified(&parts.iter().map(String::as_str).collect::<Vec<_>>())),
-            );
+            return Self::query(call, format!("FROM {}", dotted(&parts)));
         }
         Self::query(call, format!("FROM {}", locate_parts(call, parts)?.live_existing(call)?.sql_name()))
     }

@@ -3,7 +3,7 @@
 use super::attach::{Attachment, attachments};
 use super::{Lake, Object, ObjectKind, SnapshotId, anchor};
 use crate::host::{Call, Error, Parameter, Result};
-use crate::sql::{join, nearest, parse_name, parse_name_list, qualified, same_name};
+use crate::sql::{dotted, join, nearest, parse_name, parse_name_list, qualified, same_name};
 
 pub const DUCKLAKE_NAME: &[Parameter] = &[Parameter::text("ducklake_name")];
 
@@ -251,7 +251,6 @@ impl Location {
     /// Why nothing has this name, and the way out.
     pub fn missing(&self, call: &Call) -> Error {
         let (lake, written) = (&self.lake, self.written.join("."));
-        let parts: Vec<&str> = self.written.iter().map(String::as_str).collect();
         let copy = format!("Copy it in with CREATE TABLE {}.{} AS FROM {written}", lake.name, self.name);
         Error::new(
             if let Some((holder, end)) = self.last_holder().and_then(|holder| Some((holder, holder.span.end?))) {
@@ -266,7 +265,7 @@ impl Location {
                 }
             } else if call.caller.has_temp_object(&self.name) {
                 format!("{written} is a temporary table or view, not in a DuckLake. {copy}")
-            } else if !lake.pinned && call.db.prepare(&format!("DESCRIBE {}", qualified(&parts))).is_ok() {
+            } else if !lake.pinned && call.db.prepare(&format!("DESCRIBE {}", dotted(&self.written))).is_ok() {
                 format!("{written} is not in a DuckLake, or not in \"{}\". {copy}", lake.name)
             } else if lake.schema_named(&self.schema).is_none() {
                 let hint = nearest(&self.schema, lake.schema_names());

@@ -2,7 +2,8 @@
 //! names, comments, messages, defaults, views, macros, inlined cells and column statistics.
 
 use crate::host::{Call, Result};
-use crate::sql::{fill, join, literal, qualified};
+use crate::sql::types::describe_as_text;
+use crate::sql::{dotted, fill, join, literal};
 
 const NAMES: &[&str] = &[
     "AUTHOR",
@@ -46,10 +47,8 @@ const IN_NEW_ROWS: &str = "
 
 /// Refuses a placeholder in the rows that the open transaction has written to the table of this name.
 pub fn check_new_rows(call: &Call, name: &[String]) -> Result<()> {
-    let table = qualified(&name.iter().map(String::as_str).collect::<Vec<_>>());
-    let described = call.db.query(&format!("SELECT column_name, column_type FROM (DESCRIBE {table})"))?;
-    let columns =
-        described.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect::<Result<Vec<(String, String)>>>()?;
+    let table = dotted(name);
+    let columns = describe_as_text(&call.db, &table)?;
     let holds_text = |sql_type: &str| ["VARCHAR", "JSON", "BLOB", "VARIANT"].iter().any(|text| sql_type.contains(text));
     let texts: Vec<usize> = (0..columns.len()).filter(|&at| holds_text(&columns[at].1)).collect();
     if texts.is_empty() {

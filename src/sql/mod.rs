@@ -10,7 +10,7 @@ pub mod types;
 
 pub use fragment::Fragment;
 pub use name::{may_be_temp, nearest, parse_name, parse_name_list, same_name, unique_name};
-pub use quote::{ident, join, literal, nullable, qualified};
+pub use quote::{dotted, ident, join, literal, nullable, qualified};
 pub use rows::rows;
 
 /// Fills each `{name}` of a SQL template, in one pass, so that braces in the values stay as they are.

@@ -8,7 +8,12 @@ pub fn ident(name: &str) -> String {
 
 /// Dotted, quoted parts.
 pub fn qualified(parts: &[&str]) -> String {
-    join(parts.iter().map(|part| ident(part)), ".")
+    dotted(parts)
+}
+
+/// As [`qualified`], for a name that has been parsed.
+pub fn dotted(parts: &[impl AsRef<str>]) -> String {
+    join(parts.iter().map(|part| ident(part.as_ref())), ".")
 }
 
 pub fn literal(text: &str) -> String {

@@ -7,7 +7,7 @@ use crate::sql::lex::{Token, tokens};
 use crate::sql::{Fragment, ident, join};
 
 /// Far deeper than any real type, and a bound on recursion.
-pub const MAX_NESTING: usize = 64;
+const MAX_NESTING: usize = 64;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Type {
@@ -133,12 +133,16 @@ impl fmt::Display for Type {
 
 /// The names and types of a parenthesised query's columns.
 pub fn describe(db: &Connection, query: &str) -> Result<Vec<(String, Type)>> {
-    let column = |row: &crate::host::Row| {
-        let name: String = row.get(0)?;
-        let parsed = Type::parse(&row.get::<String>(1)?).map_err(|error| error.during(format!("column \"{name}\"")))?;
+    let column = |(name, spelled): (String, String)| {
+        let parsed = Type::parse(&spelled).map_err(|error| error.during(format!("column \"{name}\"")))?;
         Ok((name, parsed))
     };
-    db.query(&format!("DESCRIBE {query}"))?.iter().map(column).collect()
+    describe_as_text(db, query)?.into_iter().map(column).collect()
+}
+
+/// The names of a table's or a query's columns, with their types as DuckDB spells them.
+pub fn describe_as_text(db: &Connection, subject: &str) -> Result<Vec<(String, String)>> {
+    db.query(&format!("DESCRIBE {subject}"))?.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
 }
 
 fn parse(text: &str, parts: &[Token], depth: usize) -> Result<Type> {

@@ -3,8 +3,9 @@
 use super::report::Column;
 use super::rows::{Collector, Compared, is_zoned};
 use crate::history::{Field, History, Options};
-use crate::host::{Call, Result, ResultColumn, Row, Value};
+use crate::host::{Call, Result, ResultColumn, Value};
 use crate::lake::{both_blank, default_lake, differs};
+use crate::sql::types::describe_as_text;
 use crate::sql::{Fragment, fill, join, nearest, same_name};
 
 const FEED_COLUMNS: [&str; 3] = ["snapshot_id", "rowid", "change_type"];
@@ -52,9 +53,9 @@ impl Feed {
                 bail!("{name} does not apply to a query. Pass it to get_table_changes inside the query");
             }
         }
-        let described = call.db.query(&format!("DESCRIBE FROM {query}")).map_err(|error| error.during("the query"))?;
-        let column = |row: &Row| Ok(ResultColumn::new(row.get::<String>(0)?, row.get::<String>(1)?));
-        let all = described.iter().map(column).collect::<Result<Vec<_>>>()?;
+        let described =
+            describe_as_text(&call.db, &format!("FROM {query}")).map_err(|error| error.during("the query"))?;
+        let all: Vec<_> = described.into_iter().map(|(name, sql_type)| ResultColumn::new(name, sql_type)).collect();
         let [Some(snapshot), Some(rowid), Some(change)] =
             FEED_COLUMNS.map(|name| all.iter().position(|column| same_name(&column.name, name)))
         else {

@@ -26,9 +26,7 @@ pub fn check_replaceable(db: &Arc<Connection>, path: &str) -> Result<()> {
 
 /// By `COPY`, since the C API's files cannot be truncated or renamed.
 pub fn write(db: &Arc<Connection>, path: &str, html: &str) -> Result<()> {
-    // To replace a file in one step DuckDB writes tmp_<name> beside it, over any file that has that name.
-    let (folder, name) = path.split_at(path.rfind(['/', std::path::MAIN_SEPARATOR]).map_or(0, |at| at + 1));
-    let is_free = path.contains("://") || matches!(File::open_if_present(db, &format!("{folder}tmp_{name}")), Ok(None));
+    let is_free = matches!(File::in_way_of_copy(db, path), Ok(None));
     let options = if is_free { "FORMAT blob" } else { "FORMAT blob, USE_TMP_FILE false" };
     let copy = format!("COPY (SELECT encode({})) TO {} ({options})", literal(html), literal(path));
     db.execute(&copy).map(drop).map_err(|error| error.during(format!("could not write {path}")))

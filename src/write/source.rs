@@ -9,7 +9,7 @@ use crate::host::{Call, Connection, Error, Result};
 use crate::input::{as_query, in_catalog, refuse_invisible, session_names};
 use crate::lake::locate_parts;
 use crate::sql::lex::tokens;
-use crate::sql::{Fragment, ident, join, parse_name, qualified, same_name};
+use crate::sql::{Fragment, dotted, ident, join, parse_name, same_name};
 
 const FRAMES: &str = "temp.main.lakeledger_frames";
 
@@ -113,7 +113,7 @@ impl Source {
             other => other.and_then(Result::err),
         };
         if in_catalog(&call.db, &parts) {
-            return Ok(Self::Relation(qualified(&parts.iter().map(String::as_str).collect::<Vec<_>>())));
+            return Ok(Self::Relation(dotted(&parts)));
         }
         if !is_path && !parts.is_empty() {
             let location = locate_parts(call, parts);

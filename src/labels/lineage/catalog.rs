@@ -11,6 +11,7 @@ use serde_json::Value as Json;
 use super::Home;
 use super::tree::{self, list, text, texts};
 use crate::host::{Call, FromValue, Result, Value};
+use crate::input::matching_files;
 use crate::labels::file::{self, Format};
 use crate::labels::source::describe;
 use crate::labels::stat::Options;
@@ -253,7 +254,7 @@ impl<'c> Catalog<'c> {
         let (db, key) = (&self.call.db, (patterns.join("\0"), encoding));
         if !self.files.contains_key(&key) {
             let options = Options::with_encoding(key.1.as_deref())?;
-            let paths = patterns.iter().map(|pattern| file::matching(db, pattern)).collect::<Result<Vec<_>>>()?;
+            let paths = patterns.iter().map(|pattern| matching_files(db, pattern)).collect::<Result<Vec<_>>>()?;
             let mut labels =
                 file::merge(paths.concat().iter().map(|path| file::labels(db, path, options, self.scan_rows)))?;
             self.found.add_notes(&labels.notes);

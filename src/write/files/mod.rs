@@ -12,6 +12,7 @@ pub use csv::explain;
 use super::source::Data;
 use super::types::Type;
 use crate::host::{Connection, FromValue, Result, Value};
+use crate::input::matching_files;
 use crate::sql::{join, literal, same_name};
 
 /// Far above any title block, and a bound on the lines that are held.
@@ -133,8 +134,7 @@ impl Reading<'_> {
 
 /// The files that a path or a glob matches, which are all of one format.
 pub fn find(db: &Connection, pattern: &str) -> Result<Option<(Format, Vec<String>)>> {
-    let rows = db.query(&format!("SELECT file FROM glob({}) ORDER BY file ASC", literal(pattern)))?;
-    let paths = rows.iter().map(|row| row.get(0)).collect::<Result<Vec<String>>>()?;
+    let paths = matching_files(db, pattern)?;
     let Some(first) = paths.first() else { return Ok(None) };
     let Some(format) = Format::of(first) else {
         bail!("{first} does not end in {}. Rename it, or read it in a query", Format::ENDINGS)
