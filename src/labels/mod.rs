@@ -18,7 +18,7 @@ mod stat;
 
 use std::collections::HashMap;
 
-pub use file::of_files;
+pub use file::{Format, of_files};
 pub use lineage::of_query;
 
 #[derive(Debug, Clone, PartialEq)]

@@ -13,6 +13,7 @@ use super::source::Data;
 use super::types::Type;
 use crate::host::{Connection, FromValue, Result, Value};
 use crate::input::matching_files;
+use crate::labels;
 use crate::sql::{join, literal, same_name};
 
 /// Far above any title block, and a bound on the lines that are held.
@@ -36,9 +37,10 @@ impl Format {
         Some(match path.trim_end_matches(".gz").rsplit_once('.')?.1 {
             "csv" | "tsv" | "tab" | "txt" => Self::Csv,
             "json" | "jsonl" | "ndjson" => Self::Json,
-            "parquet" | "pq" => Self::Parquet,
-            "xpt" | "sas7bdat" | "sav" | "zsav" | "dta" => Self::Labelled,
-            _ => return None,
+            ending => match labels::Format::named(ending)? {
+                labels::Format::Parquet => Self::Parquet,
+                labels::Format::Statistical(_) => Self::Labelled,
+            },
         })
     }
 }
