@@ -1,9 +1,11 @@
 //! An argument that is a query or a table's name, to be read on lakeledger's own connection.
 
+use std::collections::HashSet;
+
 use crate::host::{Call, Connection, Result};
-use crate::sql::lex::{Token, tokens};
+use crate::sql::lex::{Token, dotted_name, tokens};
 use crate::sql::references::{self, Role};
-use crate::sql::{Fragment, dotted, literal, parse_name, same_name};
+use crate::sql::{Fragment, dotted, literal, may_be_temp, parse_name, same_name};
 
 const QUERY_STARTS: [&str; 10] =
     ["SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "DESCRIBE", "SUMMARIZE", "SHOW"];
@@ -34,19 +36,13 @@ pub fn matching_files(db: &Connection, pattern: &str) -> Result<Vec<String>> {
     rows.iter().map(|row| row.get(0)).collect()
 }
 
-/// The tables that a query names and that may be the session's own: unqualified, or in `temp`.
+/// The tables that a query names in a way that a temp object would answer to.
 pub fn session_names(db: &Connection, query: &Fragment) -> Result<Vec<String>> {
     let parsed = references::parse(db, query)?;
     let all = tokens(&parsed.sql)?;
-    let mut names = Vec::new();
-    for (at, first) in
-        all.iter().enumerate().filter(|(_, token)| parsed.references.get(&token.start) == Some(&Role::Table))
-    {
-        let dots = all[at + 1..].iter().step_by(2).take_while(|token| token.is(".")).count();
-        if dots == 0 || first.name().is_some_and(|name| same_name(&name, "temp")) {
-            names.extend(all.get(at + 2 * dots).and_then(Token::name));
-        }
-    }
+    let tables = (0..all.len()).filter(|&at| parsed.references.get(&all[at].start) == Some(&Role::Table));
+    let mut names: Vec<String> =
+        tables.filter_map(|at| may_be_temp(&dotted_name(&all[at..]).0).map(str::to_owned)).collect();
     names.sort();
     names.dedup();
     Ok(names)
@@ -54,29 +50,60 @@ pub fn session_names(db: &Connection, query: &Fragment) -> Result<Vec<String>> {
 
 /// Fails if a query or a name means something that only the caller's connection can see.
 pub fn refuse_invisible(call: &Call, data: &str) -> Result<()> {
-    match (as_query(data), &parse_name(data).unwrap_or_default()[..]) {
-        (Some(Ok(query)), _) => refuse_unseen(call, &query),
-        (None, [name]) => refuse_temp(call, name),
-        (None, [schema, .., name]) if same_name(schema, "temp") => refuse_temp(call, name),
-        _ => Ok(()),
+    match as_query(data) {
+        Some(query) => query.map_or(Ok(()), |query| refuse_unseen(call, &query)),
+        None => may_be_temp(&parse_name(data).unwrap_or_default()).map_or(Ok(()), |name| refuse_temp(call, name)),
     }
 }
 
 /// Our connection would read a variable as NULL, and a lake's table in place of the temp table that hides it.
-fn refuse_unseen(call: &Call, query: &Fragment) -> Result<()> {
+pub fn refuse_unseen(call: &Call, query: &Fragment) -> Result<()> {
     let all = query.tokens();
-    if all.windows(2).any(|pair| pair[0].is("getvariable") && pair[1].is("(")) {
-        bail!(
-            "the query runs on lakeledger's own connection, which cannot see your variables. Put the value in its \
-             text: 'FROM t WHERE n = ' || getvariable('n')"
-        );
-    }
+    refuse_variables(&all)?;
     let words = || all.iter().filter_map(|token| token.name());
     if words().any(|word| call.caller.has_temp_object(&word)) {
         session_names(&call.db, query)
             .unwrap_or_else(|_| words().collect())
             .iter()
             .try_for_each(|name| refuse_temp(call, name))?;
+    }
+    Ok(())
+}
+
+pub fn refuse_variables(words: &[Token]) -> Result<()> {
+    let reads = |pair: &[Token]| pair[1].is("(") && pair[0].name().is_some_and(|name| same_name(&name, "getvariable"));
+    if words.windows(2).any(reads) {
+        bail!(
+            "the SQL runs on lakeledger's own connection, which cannot see your variables. Put the value in its \
+             text: 'n = ' || getvariable('n')"
+        );
+    }
+    Ok(())
+}
+
+/// Fails if a statement names a table that one of the caller's temp objects hides.
+///
+/// DuckDB gives no tree for a statement that writes, so every name in it is tried that could be a table's.
+pub fn refuse_hidden_tables(call: &Call, words: &[Token]) -> Result<()> {
+    let (mut at, mut tried) = (0, HashSet::new());
+    while at < words.len() {
+        let (parts, length) = dotted_name(&words[at..]);
+        let is_created =
+            words[0].is("CREATE") && words[..at].last().is_some_and(|word| word.is("TABLE") || word.is("VIEW"));
+        if let Some(name) = may_be_temp(&parts)
+            && !is_created
+            && words[at].text.starts_with(|first: char| !first.is_ascii_digit())
+            && tried.insert(name.to_owned())
+            && call.caller.has_temp_object(name)
+            && !call.has_own_temp_object(name)
+            && in_catalog(&call.db, &parts)
+        {
+            bail!(
+                "{name} is your temporary table or view, which lakeledger's own connection cannot see, and it would \
+                 use the table that yours hides. Drop yours, or put the database's name before the one that you mean"
+            );
+        }
+        at += length.max(1);
     }
     Ok(())
 }

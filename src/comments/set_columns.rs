@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::host::{Call, FromValue, Function, Parameter, Result, Value};
+use crate::input::refuse_unseen;
 use crate::lake::commit::{self, COMMIT, Declaration, Outcome, Writer};
 use crate::lake::{DUCKLAKE_NAME, Lake, Location, ObjectKind, locate, write_comment};
 use crate::sql::types::describe_as_text;
@@ -61,6 +62,7 @@ fn pair(name: &Value, comment: &Value) -> Result<Pair> {
 }
 
 fn query_pairs(call: &Call, query: &Fragment) -> Result<Vec<Pair>> {
+    refuse_unseen(call, query)?;
     let width = describe_as_text(&call.db, &format!("FROM {query}"))?.len();
     if width != 2 {
         bail!("the query must have two columns, a column's name and its comment, and it has {width}");

@@ -1,6 +1,7 @@
 //! The options that the history functions share.
 
 use crate::host::{Call, Parameter, Result};
+use crate::input::refuse_unseen;
 use crate::lake::settings;
 use crate::sql::Fragment;
 
@@ -32,6 +33,11 @@ pub struct Options {
 impl Options {
     pub fn of(call: &Call) -> Result<Self> {
         let row_filter = call.args.optional::<String>("row_filter")?.map(|filter| Fragment::new(&filter));
+        let row_filter = row_filter.transpose().map_err(|error| error.during("row_filter must be one predicate"))?;
+        if let Some(filter) = &row_filter {
+            refuse_unseen(call, &Fragment::new(&format!("SELECT {filter}"))?)
+                .map_err(|error| error.during("row_filter"))?;
+        }
         let columns: Option<Vec<String>> = call.args.optional("columns")?;
         if columns.as_ref().is_some_and(Vec::is_empty) {
             bail!("columns is empty. Name at least one column, or leave it out for all of them");
@@ -39,7 +45,7 @@ impl Options {
         Ok(Self {
             key: call.args.optional("key")?,
             columns,
-            row_filter: row_filter.transpose().map_err(|error| error.during("row_filter must be one predicate"))?,
+            row_filter,
             nan_is_null: call.args.flag("nan_is_null", false)?,
             strict: call.args.flag("strict", true)?,
             read_files: call.caller.setting::<Option<bool>>(settings::READ_FILES.name)?.unwrap_or(true),

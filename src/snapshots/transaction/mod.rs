@@ -6,8 +6,10 @@ mod script;
 use std::collections::{BTreeSet, HashSet};
 
 use crate::host::{Call, Function, Parameter, Result};
+use crate::input::refuse_hidden_tables;
 use crate::lake::commit::{self, COMMIT, Declaration, Fields, Outcome, Writer};
 use crate::lake::{DUCKLAKE_NAME, Lake, Location, default_lake, placeholders, settings};
+use crate::sql::lex::tokens;
 use crate::sql::{ident, literal, may_be_temp, qualified, same_name};
 use renames::Renames;
 use script::{Action, Statement};
@@ -114,6 +116,9 @@ impl Run<'_> {
     fn statement(&mut self, statement: &Statement) -> Result<()> {
         script::refuse_time_travel(&statement.sql, &self.written)?;
         let call = self.call;
+        if !matches!(statement.action, Action::Writer(_)) {
+            refuse_hidden_tables(call, &tokens(&statement.sql)?)?;
+        }
         let execute = || call.db.execute_as_written(&statement.sql);
         match &statement.action {
             Action::Writer(declaration) => self.writer(declaration, &statement.sql)?,

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::host::Result;
+use crate::input::refuse_variables;
 use crate::lake::commit::Declaration;
 use crate::lake::placeholders;
 use crate::sql::lex::{Token, TokenKind, dotted_name, tokens};
@@ -75,6 +76,9 @@ fn classify(words: &[Token]) -> Result<Action> {
     let inner =
         if writer.is_some() { &words[words.iter().position(|word| word.is("(")).unwrap_or(0)..] } else { words };
     refuse_functions(inner)?;
+    if !stores_a_query(words) {
+        refuse_variables(words)?;
+    }
     if let Some(declaration) = writer {
         return Ok(Action::Writer(declaration));
     }
@@ -85,6 +89,12 @@ fn classify(words: &[Token]) -> Result<Action> {
         stored.into_iter().try_for_each(|word| placeholders::check("it", word.text))?;
     }
     Ok(action)
+}
+
+/// A view or a macro runs later, on its reader's connection.
+fn stores_a_query(words: &[Token]) -> bool {
+    let kind = words.iter().skip(1).find(|word| !word.is("OR") && !word.is("REPLACE"));
+    words[0].is("CREATE") && kind.is_some_and(|kind| ["VIEW", "MACRO", "FUNCTION"].iter().any(|stored| kind.is(stored)))
 }
 
 /// DuckLake lets uncommitted changes into old versions, so a delete and then a reload from one empties the table.
