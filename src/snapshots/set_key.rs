@@ -3,7 +3,7 @@
 use crate::host::{Call, Function, Parameter, Plan, Result, Value};
 use crate::lake::edit::{self, DRY_RUN};
 use crate::lake::scan::fence;
-use crate::lake::{Column, DUCKLAKE_NAME, Lake, Object, find_column, locate};
+use crate::lake::{Column, DUCKLAKE_NAME, Lake, Object, comparable, find_column, locate};
 use crate::sql::{fill, ident, join, literal};
 
 pub const FUNCTION: Function = Function {
@@ -46,13 +46,14 @@ fn plan(call: &Call) -> Result<Plan> {
 }
 
 fn check_unique(lake: &Lake, table: &Object, key: &[&Column]) -> Result<()> {
+    let exact = |column: &&Column| comparable(&ident(&column.name), &column.sql_type());
     let show = |column: &&Column| {
-        format!("{} || ' = ' || coalesce({}::VARCHAR, 'NULL')", literal(&column.name), ident(&column.name))
+        format!("{} || ' = ' || coalesce(first({})::VARCHAR, 'NULL')", literal(&column.name), ident(&column.name))
     };
     let (names, shown) = (join(key.iter().map(|column| ident(&column.name)), ", "), join(key.iter().map(show), ", "));
     // DuckLake's statistics can be wrong, and `GROUP BY` trusts them.
     let scan = fence(&format!("SELECT {names} FROM {}", lake.sql_name(table)));
-    let sql = fill(REPEATED, &[("key", &names), ("shown", &shown), ("scan", &scan)]);
+    let sql = fill(REPEATED, &[("key", &join(key.iter().map(exact), ", ")), ("shown", &shown), ("scan", &scan)]);
     if let Some(row) = lake.db.query(&sql)?.first() {
         let (value, count): (String, i64) = (row.get(0)?, row.get(1)?);
         bail!(
