@@ -33,10 +33,17 @@ impl Source {
     pub fn table(call: &Call, name: &str) -> Result<Self> {
         let parts = parse_name(name)?;
         refuse_invisible(call, name)?;
-        if call.args.optional::<String>("ducklake_name")?.is_none() && in_catalog(&call.db, &parts) {
-            return Self::query(call, format!("FROM {}", dotted(&parts)));
+        let as_written = || Self::query(call, format!("FROM {}", dotted(&parts)));
+        let is_known = in_catalog(&call.db, &parts);
+        if is_known && call.args.optional::<String>("ducklake_name")?.is_none() {
+            return as_written();
         }
-        Self::query(call, format!("FROM {}", locate_parts(call, parts)?.live_existing(call)?.sql_name()))
+        match locate_parts(call, parts.clone()).and_then(|location| location.live_existing(call)) {
+            Ok(object) => Self::query(call, format!("FROM {}", object.sql_name())),
+            // `with_transaction` gives every call a `ducklake_name`, which must not hide another database.
+            Err(_) if is_known && call.is_nested => as_written(),
+            Err(error) => Err(error),
+        }
     }
 
     fn query(call: &Call, query: String) -> Result<Self> {
