@@ -28,7 +28,7 @@ pub mod table_snapshots;
 pub mod wide;
 
 pub use changes::Changes;
-pub use fields::{Field, Fields};
+pub use fields::Field;
 pub use key::stored_key;
 pub use options::{ChangeTypes, OPTIONS, Options, TABLE, option_parameters};
 pub use pairs::Pairs;

@@ -1,6 +1,6 @@
 //! Files through DuckDB's file system, so that `s3://` works and `enable_external_access` holds.
 
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use super::{Connection, Error, Result};
 /// What Unix, Windows and HTTP say of a missing file.
 const ABSENT: [&str; 4] = ["No such file", "cannot find the", "HTTP 404", "404 (Not Found)"];
 
-/// Unbuffered. Fields drop in order: the handle needs its connection's file system.
+/// For reading, unbuffered. Fields drop in order: the handle needs its connection's file system.
 pub struct File {
     handle: ffi::duckdb_file_handle,
     db: Arc<Connection>,
@@ -22,10 +22,6 @@ pub struct File {
 unsafe impl Send for File {}
 
 impl File {
-    pub fn open(db: &Arc<Connection>, path: &str) -> Result<Self> {
-        Self::with_flags(db, path, &[ffi::duckdb_file_flag_DUCKDB_FILE_FLAG_READ])
-    }
-
     /// None when nothing is there. Any other failure, such as a file that may not be read, is still an error.
     pub fn open_if_present(db: &Arc<Connection>, path: &str) -> Result<Option<Self>> {
         // The C API tells a missing file only by its message, which also holds the path.
@@ -44,22 +40,14 @@ impl File {
         Ok((!path.contains("://") && Self::open_if_present(db, &beside)?.is_some()).then_some(beside))
     }
 
-    /// Opens for writing, from the start. The C API cannot truncate, so `path` should not exist yet.
-    pub fn create(db: &Arc<Connection>, path: &str) -> Result<Self> {
-        let flags = [ffi::duckdb_file_flag_DUCKDB_FILE_FLAG_WRITE, ffi::duckdb_file_flag_DUCKDB_FILE_FLAG_CREATE];
-        Self::with_flags(db, path, &flags)
-    }
-
-    fn with_flags(db: &Arc<Connection>, path: &str, flags: &[ffi::duckdb_file_flag]) -> Result<Self> {
+    pub fn open(db: &Arc<Connection>, path: &str) -> Result<Self> {
         let (path, context, mut handle) = (c_text(path)?, db.context(), null_mut());
         // SAFETY: every handle is new. Opening catches its own exceptions.
         unsafe {
             let system = ffi::duckdb_client_context_get_file_system(context.raw());
             let system = Owned::new(system, ffi::duckdb_destroy_file_system);
             let options = Owned::new(ffi::duckdb_create_file_open_options(), ffi::duckdb_destroy_file_open_options);
-            for &flag in flags {
-                ffi::duckdb_file_open_options_set_flag(options.raw(), flag, true);
-            }
+            ffi::duckdb_file_open_options_set_flag(options.raw(), ffi::duckdb_file_flag_DUCKDB_FILE_FLAG_READ, true);
             if ffi::duckdb_file_system_open(system.raw(), path.as_ptr(), options.raw(), &mut handle)
                 != ffi::DuckDBSuccess
             {
@@ -72,11 +60,6 @@ impl File {
     pub fn size(&self) -> io::Result<u64> {
         // SAFETY: a live handle.
         self.checked(unsafe { ffi::duckdb_file_handle_size(self.handle) })
-    }
-
-    /// Finishes a written file. A remote one is uploaded here, so this is where writing can still fail.
-    pub fn close(mut self) -> Result<()> {
-        self.release()
     }
 
     fn release(&mut self) -> Result<()> {
@@ -115,18 +98,6 @@ impl Read for File {
         let count =
             unsafe { ffi::duckdb_file_handle_read(self.handle, buffer.as_mut_ptr().cast(), buffer.len() as i64) };
         Ok(self.checked(count)? as usize)
-    }
-}
-
-impl Write for File {
-    fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
-        // SAFETY: a live handle, and the buffer's own length.
-        let count = unsafe { ffi::duckdb_file_handle_write(self.handle, buffer.as_ptr().cast(), buffer.len() as i64) };
-        Ok(self.checked(count)? as usize)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 

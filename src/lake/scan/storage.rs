@@ -183,12 +183,6 @@ impl Storage {
         Images { reader, credited_to: None }
     }
 
-    /// The whole table at a snapshot, in the columns of that time.
-    pub fn state(self: &Arc<Self>, at: SnapshotId, columns: &[&Column]) -> Result<Images> {
-        let windows = [Window::state(at)];
-        Ok(self.images(Side::New, &windows, self.reads_directly(&windows, columns)?))
-    }
-
     /// Whether the table has ever had a sort order, by which a merge shuffles rows.
     pub fn was_sorted(&self) -> Result<bool> {
         let sorts = self.lake.meta("ducklake_sort_info");
