@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::host::{Call, Connection, Result};
+use crate::host::{Call, Connection, Error, Result};
 use crate::sql::lex::{Token, dotted_name, tokens};
 use crate::sql::references::{self, Role};
 use crate::sql::{Fragment, dotted, literal, may_be_temp, parse_name, same_name};
@@ -106,6 +106,12 @@ pub fn refuse_hidden_tables(call: &Call, words: &[Token]) -> Result<()> {
         at += length.max(1);
     }
     Ok(())
+}
+
+/// In place of DuckDB's error for a missing table, the reason, if the table is the caller's temp object.
+pub fn explain_missing(call: &Call, error: Error) -> Error {
+    let named = error.message().split_once("Table with name ").and_then(|(_, rest)| rest.split_once(" does not exist"));
+    named.and_then(|(name, _)| refuse_temp(call, name).err()).unwrap_or(error)
 }
 
 fn refuse_temp(call: &Call, name: &str) -> Result<()> {

@@ -6,7 +6,7 @@ mod script;
 use std::collections::{BTreeSet, HashSet};
 
 use crate::host::{Call, Function, Parameter, Result};
-use crate::input::refuse_hidden_tables;
+use crate::input::{explain_missing, refuse_hidden_tables};
 use crate::lake::commit::{self, COMMIT, Declaration, Fields, Outcome, Writer};
 use crate::lake::{DUCKLAKE_NAME, Lake, Location, default_lake, placeholders, settings};
 use crate::sql::lex::tokens;
@@ -119,7 +119,7 @@ impl Run<'_> {
         if !matches!(statement.action, Action::Writer(_)) {
             refuse_hidden_tables(call, &tokens(&statement.sql)?)?;
         }
-        let execute = || call.db.execute_as_written(&statement.sql);
+        let execute = || call.db.execute_as_written(&statement.sql).map_err(|error| explain_missing(call, error));
         match &statement.action {
             Action::Writer(declaration) => self.writer(declaration, &statement.sql)?,
             Action::Query => drop(execute()?),
