@@ -35,6 +35,8 @@ pub enum Action {
 
 const QUERIES: &[&str] = &["SELECT", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "("];
 
+const WRITE_FILES: &[&str] = &["export_labelled", "view_table_changes"];
+
 /// DuckLake's functions whose effect a rollback does not undo, or that make a snapshot of their own kind.
 const MAINTENANCE: &[&str] = &[
     "cleanup_old_files",
@@ -148,6 +150,10 @@ fn refuse_functions(words: &[Token]) -> Result<()> {
             bail!("transactions do not nest. Put its statements in this one");
         } else if crate::lake::commit::commits_by_itself(&name) {
             bail!("{name} edits the catalog and makes no snapshot. Call it before or after with_transaction");
+        } else if WRITE_FILES.contains(&name.as_str()) {
+            bail!(
+                "{name} would miss this transaction's changes, and a rollback would leave its file. Call it after with_transaction"
+            );
         } else if bare == "set_commit_message" {
             bail!("give author, commit_message and commit_extra_info to with_transaction instead");
         } else if MAINTENANCE.contains(&bare) || ["checkpoint", "force_checkpoint"].contains(&name.as_str()) {
