@@ -1,6 +1,7 @@
 """The stored macros, from a client without lakeledger, on a read-only attach under another name."""
 
 from collections import Counter
+from dataclasses import replace
 
 import duckdb
 import pytest
@@ -124,9 +125,11 @@ def test_mistakes_are_errors(client):
 
 def macro_agrees(seed):
     """Plays a random history. Returns how many cells the macro and table_changes_paired agreed on."""
+    # One writer at a time: docs/macros.md gives the limit for an overtaken commit.
+    steps = [replace(step, rival=None) for step in generate(seed)]
     with scratch_catalog() as catalog, catalog.connect(threads=1) as con:
         try:
-            history = record(con, catalog.metadata, generate(seed))
+            history = record(con, catalog.metadata, steps)
         except DuckLakeFault:
             return 0
         con.execute("CALL install_macros()")
