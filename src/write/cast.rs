@@ -159,9 +159,13 @@ fn reads_exactly(x: &str, y: &str, to: &Type) -> String {
         Family::Time => format!("{} AND {zoneless}", matches(STARTS_WITH_TIME)),
         _ => return format!("{y} IS NOT NULL"),
     };
-    let cheap = match to.is("DOUBLE") {
-        true => format!("strlen({x}) <= 15 AND abs({y}) BETWEEN 1e-300 AND 1e300"),
-        false => format!("CAST({y} AS VARCHAR) = {x}"),
+    let prints_alike = format!("CAST({y} AS VARCHAR) = {x}");
+    let cheap = match to.to_string().strip_suffix(')').and_then(|name| name.strip_prefix("DECIMAL(")?.split_once(',')) {
+        Some((_, scale)) => format!(r"{} AND {y} IS NOT NULL", matches(&format!(r"^-?\d+(\.\d{{0,{scale}}})?$"))),
+        None if to.is("DOUBLE") => {
+            format!("CASE WHEN strlen({x}) <= 15 THEN abs({y}) BETWEEN 1e-300 AND 1e300 OR {x} IN ('0', '0.0') ELSE {prints_alike} END")
+        }
+        None => prints_alike,
     };
     format!("CASE WHEN {cheap} THEN true ELSE {y} IS NOT NULL AND {thorough} END")
 }

@@ -207,7 +207,7 @@ impl Load {
         }
         let key = key.iter().map(|name| Ok(table.column(name)?.name.clone())).collect::<Result<Vec<_>>>()?;
         if stored.is_none_or(|stored| stored.iter().any(|name| table.find(name).is_none())) {
-            self.report.notes.push(format!("({}) is now the table's stored key", key.join(", ")));
+            self.report.notes.push(format!("({}) is now the stored key", key.join(", ")));
             self.new_key = Some(key.clone());
         }
         Ok(Some(key))

@@ -16,6 +16,12 @@ const DIFFERENCES: &str = "
     FROM {data} new({positions}) {side} JOIN {table} old ON {same_key}
     WHERE {differs}";
 
+/// The data's distinct keys are the table's that stay, and the new ones.
+const ADDS_UP: &str = "
+    SELECT (SELECT count(*) FROM {data})
+         = (SELECT count(*) FROM {table}) - (SELECT count(*) FROM {patch} WHERE action = 'delete')
+         + (SELECT count(*) FROM (SELECT DISTINCT {key} FROM {patch} WHERE action = 'insert' AND {whole}))";
+
 const KEY_FAULTS: &str = "
     SELECT concat_ws(', ', {shown}), count(*), {has_null} FROM (SELECT {exact} FROM {rows}) keys({parts})
     GROUP BY {parts} HAVING count(*) > 1 OR {has_null} ORDER BY {parts} LIMIT {limit}";
@@ -42,7 +48,7 @@ impl Merge<'_> {
             &format!("SELECT {names} FROM {}", data.sql),
             key_columns.iter().map(|own| &own.sql_type),
         );
-        check_keys(db, &keys, &key_columns, "the data")?;
+        // With repeats on both sides, the join would grow as their product.
         check_table_key(db, table, self.key, &table.name)?;
 
         let value = |index| match key.contains(&index) {
@@ -65,6 +71,9 @@ impl Merge<'_> {
             ],
         );
         stage(db, PATCH, &query)?;
+        if !(self.delete && self.adds_up(db, data, &key, &columns)?) {
+            check_keys(db, &keys, &key_columns, "the data")?;
+        }
 
         let same = |&index: &usize| {
             let (own, wanted) = (format!("target.{}", ident(&columns[index].name)), format!("patch.c{index}"));
@@ -76,6 +85,17 @@ impl Merge<'_> {
             }
         };
         Patch { table, columns: &columns, finds_row: &join(key.iter().map(same), " AND ") }.apply(db)
+    }
+
+    /// Whether a sync's patch shows the data's keys to be sound, which spares grouping all of them.
+    fn adds_up(&self, db: &Connection, data: &Data, key: &[usize], columns: &[&ColumnDefinition]) -> Result<bool> {
+        let exact = join(key.iter().map(|&index| columns[index].exact(&format!("c{index}"))), ", ");
+        let whole = join(key.iter().map(|index| format!("c{index} IS NOT NULL")), " AND ");
+        let table = current_rows(self.table, &[]);
+        db.value(&fill(
+            ADDS_UP,
+            &[("data", &data.sql), ("table", &table), ("patch", PATCH), ("key", &exact), ("whole", &whole)],
+        ))
     }
 }
 

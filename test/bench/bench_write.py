@@ -66,11 +66,10 @@ def against_bare_sql(folder):
     con.execute(f"COPY ({rows(ROWS)}) TO '{folder}/rows.parquet'")
     con.execute(f"CREATE TABLE transfer AS {transfer(ROWS)}; COPY transfer TO '{folder}/transfer.csv'")
     print(f"{ROWS:,} rows of 8 columns, median of {RUNS}")
-    overwrite = [
-        "BEGIN; DELETE FROM t; INSERT INTO t FROM transfer; COMMIT",
-        "CREATE OR REPLACE TABLE t AS FROM transfer",
-    ]
-    compare(con, folder, "overwrite", 1.2, "CALL db_write('transfer', 't')", overwrite)
+    overwrite = "CALL db_write('transfer', 't')"
+    compare(con, folder, "overwrite", 1.2, overwrite, ["BEGIN; DELETE FROM t; INSERT INTO t FROM transfer; COMMIT"])
+    # CREATE OR REPLACE deletes no rows, which is why it is faster and why it cuts the history.
+    compare(con, folder, "  or CREATE OR REPLACE", None, overwrite, ["CREATE OR REPLACE TABLE t AS FROM transfer"])
     append = "CALL db_write('{}', 't', mode := 'append')"
     compare(con, folder, "append", 1.2, append.format("transfer"), ["INSERT INTO t FROM transfer"])
     sync = "CALL db_write('transfer', 't', mode := 'sync', key := ['id'])"

@@ -51,6 +51,7 @@ SAME = {
     "header_case.csv": CLEAN.replace("id,code,name", "ID, Code ,NAME"),
     "trailing_separator.csv": CLEAN.replace("\n", ",\n"),
     "spaced.csv": CLEAN.replace(",", ", ").replace(",  J", ", J"),
+    "spaced_but_for_quotes.csv": CLEAN.replace(",", ", ").replace(",  J", ", J").replace(', "', ',"'),
     "day_first.csv": dates("13/01/2024", "3/2/2024", "05/11/2024"),
     "month_first.csv": dates("1/13/2024", "2/3/2024", "11/5/2024"),
     "month_names.csv": dates("13JAN2024", "3 Feb 2024", '"November 5, 2024"'),
@@ -175,6 +176,11 @@ def test_every_row_counts_towards_a_type(load):
         (1.5, "007", "#N/A", date(2024, 1, 13), "12345678901234567891"),
     )
     assert "column \"c\" was read as text, because it holds '#N/A'" in notes
+
+
+@pytest.mark.parametrize("columns", [None, "n INTEGER, ok BOOLEAN, day DATE"])
+def test_spaces_around_a_value_that_is_not_text_do_not_count(load, columns):
+    assert load("a.csv", "n,ok,day\n 1 , TRUE , 2024-01-13 \n", columns)[0] == [(1, True, date(2024, 1, 13))]
 
 
 def test_text_is_never_taken_for_a_comment_or_a_quote(load):

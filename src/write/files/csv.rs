@@ -30,7 +30,7 @@ pub fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Res
     let select =
         columns.iter().map(|column| format!("{} AS {}", reading.options.without_null_text(&column.sql), column.sql));
     let scan = format!("(SELECT {} FROM ({scans}) WHERE {filled})", join(select, ", "));
-    let semicolons = groups.iter().any(|(dialect, _)| dialect.separator.starts_with(';'));
+    let semicolons = groups.iter().any(|(dialect, _)| dialect.separator == ';');
     let values = Reader { db: reading.db, scan: &scan, options: reading.options, semicolons }.read(&columns, notes)?;
     let select = columns.iter().zip(&values).map(|(column, (_, value))| format!("{value} AS {}", ident(&column.name)));
     let sql = format!("(SELECT {} FROM {scan})", join(select, ", "));
@@ -83,9 +83,13 @@ fn scan(dialect: &Dialect, paths: &[String], names: &[(usize, String)], first: &
     if own.len() != names.len() {
         return Err(differs());
     }
+    let field = |position: usize| match dialect.spaced && position > 0 {
+        true => format!("nullif(regexp_replace(f{position}, '^ ', ''), '')"),
+        false => format!("f{position}"),
+    };
     let select = names.iter().enumerate().map(|(index, (_, name))| {
         let (position, _) = own.iter().find(|(_, own)| same_name(own, name)).ok_or_else(differs)?;
-        Ok(format!("f{position} AS t{index}"))
+        Ok(format!("{} AS t{index}", field(*position)))
     });
     let scan = fill(
         SCAN,
@@ -93,7 +97,7 @@ fn scan(dialect: &Dialect, paths: &[String], names: &[(usize, String)], first: &
             ("select", &join(select.collect::<Result<Vec<_>>>()?, ", ")),
             ("paths", &path_list(paths)),
             ("skip", &dialect.skip.to_string()),
-            ("separator", &literal(&dialect.separator)),
+            ("separator", &literal(&dialect.separator.to_string())),
             ("encoding", &literal(&dialect.encoding)),
             ("compression", compression(&paths[0])),
             ("columns", &join((0..dialect.names.len()).map(|position| format!("f{position}: 'VARCHAR'")), ", ")),
@@ -101,7 +105,8 @@ fn scan(dialect: &Dialect, paths: &[String], names: &[(usize, String)], first: &
     );
     let must_be_empty = |position: usize| {
         let message = format!("column {} of {} has no name in the header, and holds '", position + 1, paths[0]);
-        format!("CASE WHEN f{position} IS NULL THEN true ELSE error({} || f{position} || '''') END", literal(&message))
+        let value = field(position);
+        format!("CASE WHEN {value} IS NULL THEN true ELSE error({} || {value} || '''') END", literal(&message))
     };
     let unnamed = (1..dialect.names.len()).filter(|&position| dialect.names[position].is_empty());
     Ok(format!("{scan} WHERE {}", join(unnamed.map(must_be_empty).chain(["true".to_owned()]), " AND ")))

@@ -67,6 +67,7 @@ impl Form {
             DayFirst => reorder(r"\3-\2-\1"),
             MonthFirst => reorder(r"\3-\1-\2"),
             MonthName => format!("CAST(CAST(try_strptime(trim({x}), {NAMED_MONTHS}) AS DATE) AS VARCHAR)"),
+            Boolean => format!("trim({x})"),
             _ => x.to_owned(),
         }
     }
@@ -90,9 +91,12 @@ impl Form {
 
     /// With no type to guide it, a form must also lose nothing: 007 and +49 are codes, not numbers.
     fn explains(self, x: &str) -> Result<String> {
+        if self == Integer {
+let printed = format!("CAST(TRY_CAST({x} AS BIGINT) AS VARCHAR)");
+return Ok(format!("CASE WHEN {printed} = {x} THEN true ELSE coalesce({printed} = trim({x}), false) END"));
+}
         let fits = cast::fits(&self.standard(x), &Type::text(), &self.natural_type(true))?;
-        let code = match self {
-            Integer | Point | Thousands | Comma => format!(r"regexp_matches({x}, '^ *(\+|-?0\d)')"),
+let code = match self { Point | Thousands | Comma => format!(r"regexp_matches({x}, '^ *(\+|-?0\d)')"),
             _ => format!("{} IS NULL", self.standard(x)),
         };
         Ok(format!(
@@ -302,7 +306,8 @@ impl Reader<'_> {
         if to.family() == Family::Text {
             return Ok((to, x.clone()));
         }
-        let standard = form.map_or_else(|| x.clone(), |form| form.standard(x));
+        let plain = || if to.is("BOOLEAN") { Boolean.standard(x) } else { x.clone() };
+        let standard = form.map_or_else(plain, |form| form.standard(x));
         let fits =
             cast::fits(&standard, &Type::text(), &to).map_err(|error| error.during(format!("column \"{name}\"")))?;
         let mut fits = fits.unwrap_or("true".into());

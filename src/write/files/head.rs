@@ -29,7 +29,9 @@ pub struct Head {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Dialect {
     pub encoding: String,
-    pub separator: String,
+    pub separator: char,
+    /// Whether the header has a space after each separator, which is then no part of any value.
+    pub spaced: bool,
     /// The lines above the header.
     pub skip: usize,
     pub names: Vec<String>,
@@ -78,9 +80,9 @@ impl Head {
 
     /// `known` are the target's columns. Also returns the first line above the header, if that says anything.
     pub fn dialect(&self, options: &FileOptions, known: &[&str]) -> Result<(Dialect, Option<String>)> {
-        let separator = options.separator.or_else(|| self.separator(known));
         // A lone column is still read with commas, so that a second field is an error.
-        let records = self.records(separator.unwrap_or(','), options.header_line.unwrap_or(0) + HEAD_RECORDS);
+        let separator = options.separator.or_else(|| self.separator(known)).unwrap_or(',');
+        let records = self.records(separator, options.header_line.unwrap_or(0) + HEAD_RECORDS);
         let skip = match options.header_line {
             Some(line) => line - 1,
             None => find_header(&records, known),
@@ -98,11 +100,9 @@ impl Head {
                 line = skip + 1
             );
         }
-        let spaced = |record: &Record| record.filled() == 0 || record.fields[1..].iter().all(|f| f.starts_with(' '));
-        let mut separator = separator.unwrap_or(',').to_string();
-        separator.extend((names.len() > 1 && records[skip..].iter().all(spaced)).then_some(' '));
+        let spaced = names.len() > 1 && header.text.split(separator).skip(1).all(|field| field.starts_with(' '));
         let title = records[..skip].iter().find(|record| record.filled() > 0).map(|record| record.text.to_owned());
-        Ok((Dialect { encoding: self.encoding.clone(), separator, skip, names }, title))
+        Ok((Dialect { encoding: self.encoding.clone(), separator, spaced, skip, names }, title))
     }
 
     /// The separator that finds the target's columns, or else splits the most lines alike. None for a lone column.
