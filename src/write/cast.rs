@@ -36,14 +36,16 @@ pub fn refusal(column: &str, value: &str, to: &Type, way_out: &str) -> String {
          another type in col_types.{way_out}"
     ));
     let text = format!("CAST({value} AS VARCHAR)");
+    let shown = format!("left({text}, 200) || {after}");
+    if !to.any(&is_text) {
+        return format!("error({before} || {shown})");
+    }
     let token = format!("regexp_extract({text}, {})", literal(&placeholders::pattern()));
     let replaced = literal(
         "', which DuckLake would replace with a value of its own as it commits. Write it in lower case or without \
          the braces",
     );
-    format!(
-        "error({before} || CASE WHEN {token} <> '' THEN {token} || {replaced} ELSE left({text}, 200) || {after} END)"
-    )
+    format!("error({before} || CASE WHEN {token} <> '' THEN {token} || {replaced} ELSE {shown} END)")
 }
 
 /// A condition, never NULL, that `value` can be stored as `to` unchanged. None when every value can.
@@ -71,6 +73,10 @@ pub fn akin(a: &Type, b: &Type) -> bool {
 
 fn field<'a>(fields: &'a [(String, Type)], name: &str) -> Option<&'a Type> {
     fields.iter().find(|(own, _)| same_name(own, name)).map(|(_, field)| field)
+}
+
+fn is_text(plain: &Type) -> bool {
+    ["VARCHAR", "JSON", "VARIANT"].iter().any(|name| plain.is(name))
 }
 
 fn is_huge(plain: &Type) -> bool {
@@ -163,7 +169,9 @@ fn reads_exactly(x: &str, y: &str, to: &Type) -> String {
     let cheap = match to.to_string().strip_suffix(')').and_then(|name| name.strip_prefix("DECIMAL(")?.split_once(',')) {
         Some((_, scale)) => format!(r"{} AND {y} IS NOT NULL", matches(&format!(r"^-?\d+(\.\d{{0,{scale}}})?$"))),
         None if to.is("DOUBLE") => {
-            format!("CASE WHEN strlen({x}) <= 15 THEN abs({y}) BETWEEN 1e-300 AND 1e300 OR {x} IN ('0', '0.0') ELSE {prints_alike} END")
+            format!(
+                "CASE WHEN strlen({x}) <= 15 THEN abs({y}) BETWEEN 1e-300 AND 1e300 OR {x} IN ('0', '0.0') ELSE {prints_alike} END"
+            )
         }
         None => prints_alike,
     };
@@ -174,7 +182,7 @@ fn reads_exactly(x: &str, y: &str, to: &Type) -> String {
 /// types than DuckDB does.
 fn survives_storage(y: &str, to: &Type) -> Option<String> {
     match () {
-        _ if ["VARCHAR", "JSON", "VARIANT"].iter().any(|name| to.is(name)) => Some(format!(
+        _ if is_text(to) => Some(format!(
             "CASE WHEN contains(CAST({y} AS VARCHAR), '{{') THEN NOT regexp_matches(CAST({y} AS VARCHAR), {}) ELSE true END",
             literal(&placeholders::pattern())
         )),

@@ -68,7 +68,7 @@ impl Load {
         if self.request.labels {
             super::labels::apply(call, &source, &data, &mut table, &mut self.report)?;
         }
-        let key = self.key(&table, &data)?;
+        let key = self.key(&table, &data, rebuild)?;
         let mut data = conform(&data, &table)?;
 
         let mode = if old.is_some() { self.request.mode } else { Mode::Overwrite };
@@ -190,14 +190,21 @@ impl Load {
     }
 
     /// The key to match or check rows by, under the table's own names.
-    fn key(&mut self, table: &Definition, data: &Data) -> Result<Option<Vec<String>>> {
+    fn key(&mut self, table: &Definition, data: &Data, rebuild: bool) -> Result<Option<Vec<String>>> {
         let matches_rows = matches!(self.request.mode, Mode::Upsert | Mode::Sync);
-        if self.request.key.is_none() && !matches_rows {
+        if self.request.key.is_none() && !matches_rows && !rebuild {
             return Ok(None);
         }
         let stored = self.request.location.object().map(|table| stored_key(self.lake(), table)).transpose()?;
         let names = |key: Vec<Column>| key.into_iter().map(|column| column.name).collect::<Vec<_>>();
         let stored = stored.filter(|key| !key.is_empty()).map(names);
+        let lost = stored.iter().flatten().find(|name| table.find(name).is_none()).cloned();
+        if self.request.key.is_none() && !matches_rows {
+            let note =
+                |name| format!("the stored key has lost its column \"{name}\". Store another with set_table_key");
+            self.report.notes.extend(lost.map(note));
+            return Ok(None);
+        }
         let Some(key) = self.request.key.as_ref().or(stored.as_ref()) else {
             bail!("upsert and sync match rows by a key, and {} has none stored. Add key := ['id']", table.name)
         };
@@ -206,7 +213,7 @@ impl Load {
             bail!("the data has no column \"{name}\", which is in the key.{hint}");
         }
         let key = key.iter().map(|name| Ok(table.column(name)?.name.clone())).collect::<Result<Vec<_>>>()?;
-        if stored.is_none_or(|stored| stored.iter().any(|name| table.find(name).is_none())) {
+        if stored.is_none() || lost.is_some() {
             self.report.notes.push(format!("({}) is now the stored key", key.join(", ")));
             self.new_key = Some(key.clone());
         }

@@ -40,29 +40,32 @@ impl Patch<'_> {
         let (table, found) = (&self.table.sql_name, self.finds_row);
         let rows = |condition: &str| format!("(FROM {PATCH} WHERE {condition}) patch");
         let run = |expected: i64, statement: String| self.run(db, expected, &statement);
+        // An update writes the whole row again, so the cells that stay are checked too.
+        let updated = self.table.columns.iter().map(|column| self.new_value(column)).collect::<Result<Vec<_>>>()?;
         if reinserted > 0 {
-            let values = join(self.table.columns.iter().map(|column| self.new_value(column)), ", ");
+            let values = updated.join(", ");
             stage(db, REINSERTED, &format!("SELECT {values} FROM {table} target, {} WHERE {found}", rows(&temporary)))?;
         }
         let gone = rows(&format!("action = 'delete' OR ({temporary})"));
         run(counts.deleted + reinserted, format!("DELETE FROM {table} target USING {gone} WHERE {found}"))?;
         let changed = rows(&format!("action = 'update' AND NOT ({temporary})"));
-        let set = self.columns.iter().enumerate().map(|(index, own)| format!("{} = patch.c{index}", ident(&own.name)));
+        let set =
+            self.table.columns.iter().zip(&updated).map(|(column, value)| format!("{} = {value}", ident(&column.name)));
         let update = format!("UPDATE {table} target SET {} FROM {changed} WHERE {found}", join(set, ", "));
         run(counts.updated - reinserted, update)?;
         run(reinserted, format!("INSERT INTO {table} FROM {REINSERTED}"))?;
         let names = join(self.columns.iter().map(|column| ident(&column.name)), ", ");
-        let new = format!("SELECT {} FROM {}", positions(self.columns.len()), rows("action = 'insert'"));
+        let new = format!("SELECT {} FROM {}", storable(self.columns.iter().copied())?, rows("action = 'insert'"));
         run(counts.inserted, format!("INSERT INTO {table} ({names}) {new}"))?;
         db.execute(&format!("DROP TABLE {PATCH}"))?;
         Ok(counts)
     }
 
-    fn new_value(&self, column: &ColumnDefinition) -> String {
-        match self.columns.iter().position(|own| own.name == column.name) {
+    fn new_value(&self, column: &ColumnDefinition) -> Result<String> {
+        column.storable(&match self.columns.iter().position(|own| own.name == column.name) {
             Some(index) => format!("patch.c{index}"),
             None => format!("target.{}", ident(&column.name)),
-        }
+        })
     }
 
     fn run(&self, db: &Connection, expected: i64, statement: &str) -> Result<()> {
@@ -86,6 +89,12 @@ pub fn stage(db: &Connection, table: &str, query: &str) -> Result<()> {
 /// `c0, c1, ...`
 pub fn positions(count: usize) -> String {
     join((0..count).map(|index| format!("c{index}")), ", ")
+}
+
+/// `c0, c1, ...` as values of these columns.
+pub fn storable<'a>(columns: impl IntoIterator<Item = &'a ColumnDefinition>) -> Result<String> {
+    let values = columns.into_iter().enumerate().map(|(index, column)| column.storable(&format!("c{index}")));
+    Ok(values.collect::<Result<Vec<_>>>()?.join(", "))
 }
 
 /// Text that is equal for two lists of values only when all of them are the same.

@@ -1,7 +1,7 @@
 //! `restore_table_version(table, version)`.
 
 use super::layout::LayoutOptions;
-use super::patch::{Counts, PATCH, Patch, SAME_ROWID, current_rows, positions, signature, stage};
+use super::patch::{Counts, PATCH, Patch, SAME_ROWID, current_rows, positions, signature, stage, storable};
 use super::report::{self, Report};
 use super::table::{CarriedOptions, Definition};
 use crate::history::{History, Options, stored_key};
@@ -181,5 +181,5 @@ fn content(table: &Definition) -> String {
 }
 
 fn insert_all(call: &Call, table: &Definition) -> Result<i64> {
-    call.db.execute(&format!("INSERT INTO {} SELECT {} FROM {THEN}", table.sql_name, positions(table.columns.len())))
+    call.db.execute(&format!("INSERT INTO {} SELECT {} FROM {THEN}", table.sql_name, storable(&table.columns)?))
 }

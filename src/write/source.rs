@@ -98,7 +98,12 @@ impl Source {
         let (query, parts) = (as_query(data), parse_name(data).unwrap_or_default());
         refuse_invisible(call, data)?;
         if let Some(prepared) = call.prepared_at_bind() {
-            prepared.execute()?;
+            prepared.execute().map_err(|error| {
+                match error.message().starts_with("Binder Error") || error.message().starts_with("Catalog Error") {
+                    true => error.during("a statement that names a DataFrame runs only once. Prepare it again"),
+                    false => error,
+                }
+            })?;
             if query.is_none() {
                 return Ok(Self::Frame);
             }

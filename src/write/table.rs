@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::layout;
 use super::types::Type;
+use super::{cast, layout};
 use crate::host::{Call, Result};
 use crate::lake::{
     Column, Layout, LiveColumn, Location, Object, ObjectKind, SnapshotId, comparable, differs, display_name,
@@ -39,6 +39,11 @@ impl ColumnDefinition {
     /// `value` in a form that equals another only when both are the same value.
     pub fn exact(&self, value: &str) -> String {
         comparable(value, &self.sql_type.to_string())
+    }
+
+    /// A value of this column, which fails the statement if DuckLake would not store it as it is.
+    pub fn storable(&self, value: &str) -> Result<String> {
+        cast::checked(&self.name, value, &self.sql_type, &self.sql_type)
     }
 
     pub fn equal(&self, a: &str, b: &str) -> String {

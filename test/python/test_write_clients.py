@@ -33,6 +33,21 @@ def test_a_query_may_name_dataframes_and_the_target(lake):
     assert lake.execute("FROM t").fetchall() == [(1, 20)]
 
 
+def test_a_dataframe_is_still_there_when_a_conflict_repeats_the_write(lake):
+    lake.execute("CREATE TABLE t AS SELECT 1 AS id")
+    frame, other, interfered = pd.DataFrame({"id": [2]}), lake.cursor(), []  # noqa: F841
+
+    def interfere(value):
+        if not interfered:
+            interfered.append(other.execute("INSERT INTO lake.t VALUES (3)"))
+        return value
+
+    lake.execute("USE memory")
+    lake.create_function("interfere", interfere, ["BIGINT"], "BIGINT", side_effects=True)
+    lake.execute("CALL db_write('SELECT interfere(id) AS id FROM frame', 't', mode := 'upsert', key := 'id')")
+    assert lake.execute("FROM lake.t ORDER BY id").fetchall() == [(1,), (2,), (3,)]
+
+
 def test_a_registered_dataframe_is_refused_with_the_way_out(lake):
     lake.register("registered", pd.DataFrame({"n": [1]}))
     with pytest.raises(duckdb.Error, match="name its variable"):

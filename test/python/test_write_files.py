@@ -183,6 +183,10 @@ def test_spaces_around_a_value_that_is_not_text_do_not_count(load, columns):
     assert load("a.csv", "n,ok,day\n 1 , TRUE , 2024-01-13 \n", columns)[0] == [(1, True, date(2024, 1, 13))]
 
 
+def test_a_row_index_has_a_column_of_its_own(load):
+    assert load("a.csv", '"","a"\n"1",2\n')[0] == [(1, 2)]
+
+
 def test_text_is_never_taken_for_a_comment_or_a_quote(load):
     content = "name,note\n#1,'a\n#2,b'\n x ,\"two\nlines\"\n"
     assert load("a.csv", content)[0] == [("#1", "'a"), ("#2", "b'"), (" x ", "two\nlines")]

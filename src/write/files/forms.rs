@@ -92,11 +92,12 @@ impl Form {
     /// With no type to guide it, a form must also lose nothing: 007 and +49 are codes, not numbers.
     fn explains(self, x: &str) -> Result<String> {
         if self == Integer {
-let printed = format!("CAST(TRY_CAST({x} AS BIGINT) AS VARCHAR)");
-return Ok(format!("CASE WHEN {printed} = {x} THEN true ELSE coalesce({printed} = trim({x}), false) END"));
-}
+            let printed = format!("CAST(TRY_CAST({x} AS BIGINT) AS VARCHAR)");
+            return Ok(format!("CASE WHEN {printed} = {x} THEN true ELSE coalesce({printed} = trim({x}), false) END"));
+        }
         let fits = cast::fits(&self.standard(x), &Type::text(), &self.natural_type(true))?;
-let code = match self { Point | Thousands | Comma => format!(r"regexp_matches({x}, '^ *(\+|-?0\d)')"),
+        let code = match self {
+            Point | Thousands | Comma => format!(r"regexp_matches({x}, '^ *(\+|-?0\d)')"),
             _ => format!("{} IS NULL", self.standard(x)),
         };
         Ok(format!(

@@ -164,7 +164,9 @@ fn find_header(records: &[Record], known: &[&str]) -> usize {
     let width = usual_width(records).0;
     let fullest = records.iter().filter(|record| record.fields.len() == width).map(Record::filled).max().unwrap_or(0);
     let names_them = |record: &Record| count_known(record, known) * 2 > known.len().max(record.filled());
-    let is_full = |record: &Record| record.filled() * 2 > fullest;
+    // R and pandas give their row index no name.
+    let has_index = |record: &Record| record.fields[0].is_empty() && record.filled() + 1 == width;
+    let is_full = |record: &Record| record.filled() * 2 > fullest || (record.filled() > 0 && has_index(record));
     records.iter().position(names_them).or_else(|| records.iter().position(is_full)).unwrap_or(0)
 }
 
