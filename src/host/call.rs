@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::{Caller, Connection, FromValue, Prepared, Result, Value};
 
@@ -51,24 +51,30 @@ pub struct Call {
     pub caller: Arc<Caller>,
     /// Whether it is one statement of a `with_transaction`.
     pub is_nested: bool,
-    pub(super) early: Arc<OnceLock<Arc<Prepared>>>,
+    pub(super) early: Arc<OnceLock<Mutex<Option<Prepared>>>>,
 }
 
 impl Call {
-    /// Prepares `sql` once, at bind, and keeps it and its connection for every execution.
+    /// Prepares `sql` at bind, and keeps it and its connection for the execution.
     ///
     /// Python finds a DataFrame by its variable only on the caller's thread, and only bind is sure to run there.
-    pub fn prepare_at_bind(&self, sql: &str) -> Result<Arc<Prepared>> {
-        if let Some(prepared) = self.early.get() {
-            return Ok(prepared.clone());
-        }
-        let prepared = Arc::new(self.db.prepare(sql)?);
-        Ok(self.early.get_or_init(|| prepared).clone())
+    pub fn prepare_at_bind(&self, sql: &str) -> Result<()> {
+        let prepared = self.db.prepare(sql)?;
+        self.early.get_or_init(|| Mutex::new(Some(prepared)));
+        Ok(())
     }
 
-    /// What [`Self::prepare_at_bind`] has kept.
-    pub fn prepared_at_bind(&self) -> Option<Arc<Prepared>> {
-        self.early.get().cloned()
+    pub fn has_prepared(&self) -> bool {
+        self.early.get().is_some()
+    }
+
+    /// Runs what was prepared at bind, if anything. DuckDB crashes on a second run of a `CREATE TABLE AS`.
+    pub fn run_prepared(&self) -> Result<()> {
+        let Some(kept) = self.early.get() else { return Ok(()) };
+        let Some(prepared) = kept.lock().unwrap_or_else(PoisonError::into_inner).take() else {
+            bail!("a statement that names a DataFrame runs only once. Prepare it again")
+        };
+        prepared.execute().map(drop)
     }
 
     /// The same connection and caller with other arguments, for a nested call.

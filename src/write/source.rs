@@ -65,7 +65,7 @@ pub fn prepare(call: &Call, data: &str) -> Result<()> {
             && call.db.prepare(&format!("DESCRIBE FROM {}", ident(name))).is_ok()
     };
     let copy = match (as_query(data), parse_name(data).as_deref()) {
-        _ if call.prepared_at_bind().is_some() => return Ok(()),
+        _ if call.has_prepared() => return Ok(()),
         (None, Ok([name])) if is_frame(name) => format!("FROM {}", ident(name)),
         (Some(Ok(query)), _) => {
             let mut names = session_names(&call.db, &query).unwrap_or_default();
@@ -97,13 +97,11 @@ impl Source {
     pub fn find(call: &Call, data: &str) -> Result<Self> {
         let (query, parts) = (as_query(data), parse_name(data).unwrap_or_default());
         refuse_invisible(call, data)?;
-        if let Some(prepared) = call.prepared_at_bind() {
-            prepared.execute().map_err(|error| {
-                match error.message().starts_with("Binder Error") || error.message().starts_with("Catalog Error") {
-                    true => error.during("a statement that names a DataFrame runs only once. Prepare it again"),
-                    false => error,
-                }
-            })?;
+        if call.has_prepared() {
+            // The commit path has copied them for a call of its own.
+            if call.is_nested {
+                call.run_prepared()?;
+            }
             if query.is_none() {
                 return Ok(Self::Frame);
             }

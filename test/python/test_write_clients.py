@@ -16,7 +16,7 @@ from harness import ROOT
 
 
 def test_a_dataframe_loads_every_time(lake):
-    lake.execute("SET threads = 4; CREATE TABLE t (n INTEGER, site VARCHAR)")
+    lake.execute("SET threads = 2; CREATE TABLE t (n INTEGER, site VARCHAR)")
     for n in range(100):
         frame = pd.DataFrame({"n": [n], "site": pd.Categorical(["a"])})  # noqa: F841
         lake.execute("CALL db_write('frame', 't', mode := 'append')")
@@ -24,7 +24,7 @@ def test_a_dataframe_loads_every_time(lake):
 
 
 def test_a_query_may_name_dataframes_and_the_target(lake):
-    lake.execute("SET threads = 4; CREATE TABLE t AS SELECT 1 AS id, 0 AS v")
+    lake.execute("SET threads = 2; CREATE TABLE t AS SELECT 1 AS id, 0 AS v")
     steps = pa.table({"id": [1], "step": [2]})  # noqa: F841
     scale = pd.DataFrame({"scale": [1]})  # noqa: F841
     for _ in range(10):
@@ -46,6 +46,13 @@ def test_a_dataframe_is_still_there_when_a_conflict_repeats_the_write(lake):
     lake.create_function("interfere", interfere, ["BIGINT"], "BIGINT", side_effects=True)
     lake.execute("CALL db_write('SELECT interfere(id) AS id FROM frame', 't', mode := 'upsert', key := 'id')")
     assert lake.execute("FROM lake.t ORDER BY id").fetchall() == [(1,), (2,), (3,)]
+
+
+def test_a_prepared_dataframe_write_runs_once(lake):
+    frame = pd.DataFrame({"id": [1]})  # noqa: F841
+    lake.execute("PREPARE load AS FROM db_write('frame', 't', dry_run := true); EXECUTE load")
+    with pytest.raises(duckdb.Error, match="Prepare it again"):
+        lake.execute("EXECUTE load")
 
 
 def test_a_registered_dataframe_is_refused_with_the_way_out(lake):

@@ -84,6 +84,9 @@ pub fn plan(call: &Call, declaration: &'static Declaration) -> Result<Plan> {
     let lake = (declaration.open)(call)?.lake().clone();
     guards::refuse_unwritable(call, &lake)?;
     Ok(Plan::new(columns(declaration.columns), move |call| {
+        // Outside the attempts, whose rollbacks would undo it.
+        call.roll_back()?;
+        call.run_prepared()?;
         let mut retry = Retry::new();
         let done = retry.run(call, |retry| attempt(call, declaration, &lake, &fields, retry))?;
         if !call.args.flag("dry_run", false)? {
