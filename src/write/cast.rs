@@ -159,7 +159,7 @@ fn reads_exactly(x: &str, y: &str, to: &Type) -> String {
             let printed = fill(PRINTS_AS, &[("digits", &digits(x)), ("y", y)]);
             format!("({same_digits} OR ({y} <> 0 AND {} = {}))", digits(x), digits(&printed))
         }
-        Family::Date => format!("{dated} AND TRY_CAST({x} AS TIMESTAMP) = {y}"),
+        Family::Date => format!("{dated} AND TRY_CAST(trim({x}) AS TIMESTAMP) = {y}"),
         Family::Timestamp => format!("{dated} AND {zoneless}"),
         Family::Instant => format!("{dated} AND {whole_fraction}"),
         Family::Time => format!("{} AND {zoneless}", matches(STARTS_WITH_TIME)),

@@ -171,7 +171,7 @@ def test_a_value_that_the_target_cannot_hold_is_shown(load, value, to):
 def test_every_row_counts_towards_a_type(load):
     content = "a,b,c,d,e\n" + "1,1,1,01/02/2024,1\n" * 30_000 + "1.5,007,#N/A,01/13/2024,12345678901234567891\n"
     rows, notes = load("a.csv", content)
-    assert (rows[0], rows[-1]) == (
+    assert (min(rows), max(rows)) == (
         (1.0, "1", "1", date(2024, 1, 2), "1"),
         (1.5, "007", "#N/A", date(2024, 1, 13), "12345678901234567891"),
     )
@@ -195,7 +195,7 @@ def test_text_is_never_taken_for_a_comment_or_a_quote(load):
 def test_json_keeps_nested_values_and_late_keys(load):
     lines = ['{"n": 1, "s": {"a": [1, 2.5]}, "id": "007"}'] * 30_000 + ['{"n": -1, "late": true}']
     rows, _ = load("a.jsonl", "\n".join(lines))
-    assert (rows[0], rows[-1]) == ((1, {"a": [1.0, 2.5]}, "007", None), (-1, None, None, True))
+    assert sorted(rows, key=lambda row: row[0])[:2] == [(-1, None, None, True), (1, {"a": [1.0, 2.5]}, "007", None)]
     with pytest.raises(duckdb.Error, match=r"holds '\{'a': \[1, 2.5\]\}'"):
         load("a.jsonl", lines[0], "n INTEGER, s STRUCT(a INTEGER[]), id VARCHAR")
     assert load("a.jsonl", lines[0], "n DOUBLE, s MAP(VARCHAR, JSON), id INTEGER")[0] == [(1.0, {"a": "[1,2.5]"}, 7)]

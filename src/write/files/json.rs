@@ -78,7 +78,13 @@ fn survey(reading: &Reading, source: &str) -> Result<Vec<(String, Type)>> {
     }
     let structure = serde_json::from_str(&rows[0].get::<Option<String>>(0)?.unwrap_or("null".into()));
     match natural_type(&structure.map_err(|error| Error::new(format!("the JSON is nested too deep: {error}")))?) {
-        Type::Struct(fields) => Ok(fields),
+        Type::Struct(mut fields) => {
+            // Threads merge their keys in any order, so the first record gives the columns theirs.
+            let first: Vec<String> =
+                reading.db.value(&format!("SELECT json_keys(json) FROM read_json_objects({source}) LIMIT 1"))?;
+            fields.sort_by_cached_key(|(name, _)| first.iter().position(|key| key == name).ok_or_else(|| name.clone()));
+            Ok(fields)
+        }
         _ => bail!("the JSON holds no record with a key, so it has no columns"),
     }
 }
