@@ -137,7 +137,7 @@ fn blame(history: &Arc<History>) -> Result<Rows> {
         ],
     );
     let order_by = if state.is_small() { vec![0, COLUMNS.len() + fields.key.len()] } else { Vec::new() };
-    Ok(Rows::query(Query { sql, order_by, small: state.is_small() }))
+    Ok(Rows::query(Query { sql, order_by, delivery: state.delivery() }))
 }
 
 fn log_changes(history: &Arc<History>, steps: &[Step]) -> Result<()> {

@@ -63,7 +63,7 @@ fn query(fields: &Fields, pairs: &Pairs, backward: bool) -> Query {
     let (keys, cells) = (pairs.key_values(fields), pairs.cells());
     let sql = format!("SELECT rid, {name}, {old}, {new}, {kind}, {label}{keys}, position FROM ({cells})");
     let detail = [0, 4].into_iter().chain(COLUMNS.len()..=COLUMNS.len() + fields.key.len());
-    Query { sql, order_by: if pairs.is_small() { detail.collect() } else { Vec::new() }, small: pairs.is_small() }
+    Query { sql, order_by: if pairs.is_small() { detail.collect() } else { Vec::new() }, delivery: pairs.delivery() }
 }
 
 impl History {

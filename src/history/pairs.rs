@@ -4,7 +4,7 @@ use super::batch::{Batch, Source};
 use super::fields::{Field, Fields};
 use super::probe::identities;
 use super::{ChangeTypes, Step};
-use crate::host::{Query, Result, Value};
+use crate::host::{Delivery, Query, Result, Value};
 use crate::lake::scan::{Side, TEMPORARY_ROWIDS};
 use crate::sql::{self, fill, join, nullable};
 
@@ -127,7 +127,16 @@ impl Pairs {
         let small = self.is_small();
         let mut order_by = if small || self.steps.len() > 1 { vec![0] } else { Vec::new() };
         order_by.extend(detail.iter().filter(|_| small));
-        Query { sql, order_by, small }
+        Query { sql, order_by, delivery: self.delivery() }
+    }
+
+    /// A join must read one side whole anyway, and runs faster when no stream holds it up.
+    pub fn delivery(&self) -> Delivery {
+        match self.is_small() {
+            true => Delivery::Held,
+            false if self.batch.two_sided() => Delivery::Staged,
+            false => Delivery::Streamed,
+        }
     }
 
     pub fn is_small(&self) -> bool {

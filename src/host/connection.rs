@@ -10,7 +10,7 @@ use super::caller::Context;
 use super::chunk::Chunk;
 use super::handle::{Owned, borrowed_text, c_text};
 use super::types::LogicalType;
-use super::{Error, FromValue, Result, Row};
+use super::{Error, FromValue, Result, Row, stall};
 
 /// Closing it rolls back its transaction and drops its temp tables. Every method runs exactly one statement.
 pub struct Connection {
@@ -129,6 +129,11 @@ impl Connection {
 
     /// A query's rows, a chunk at a time. The next statement on this connection ends the stream with an error.
     pub fn stream(self: &Arc<Self>, sql: &str) -> Result<Stream> {
+        self.stream_as_written(&stall::safe_to_stream(self, sql)?)
+    }
+
+    /// For a query that is sorted or staged, and so cannot stall.
+    pub(super) fn stream_as_written(self: &Arc<Self>, sql: &str) -> Result<Stream> {
         let mut stream =
             self.prepare(sql)?.run(ffi::duckdb_execute_prepared_streaming).map_err(|error| self.unmask(error, sql))?;
         stream.origin = Some((self.clone(), sql.to_owned()));

@@ -97,13 +97,22 @@ pub struct Query {
     pub sql: String,
     /// Positions to sort by, from 0. They may lie past the result's columns.
     pub order_by: Vec<usize>,
-    /// Whether the whole result is small enough to hold in memory, which is faster than streaming it.
-    pub small: bool,
+    pub delivery: Delivery,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    /// The whole result is held in memory. It is the fastest, and only for a small one.
+    Held,
+    /// The query runs to its end on all threads, and spills as it must.
+    Staged,
+    /// Rows are made as they are read, where the plan allows.
+    Streamed,
 }
 
 impl Query {
     pub fn new(sql: String, order_by: Vec<usize>) -> Self {
-        Self { sql, order_by, small: false }
+        Self { sql, order_by, delivery: Delivery::Streamed }
     }
 }
 

@@ -5,7 +5,7 @@ use libduckdb_sys as ffi;
 use super::chunk::{Chunk, Vector};
 use super::types::LogicalType;
 use super::watcher::Watcher;
-use super::{Call, Function, Query, Result, ResultColumn, Rows, Stream, Value};
+use super::{Call, Delivery, Function, Query, Result, ResultColumn, Rows, Stream, Value, stall};
 
 /// What bind learned, kept for each execution.
 pub struct Bound {
@@ -89,7 +89,12 @@ fn open(call: &Call, bound: &Bound, projection: &[usize], query: &Query) -> Resu
         sql += " ORDER BY ";
         sql += &list(query.order_by.iter().map(|position| format!("r{position} ASC NULLS FIRST")).collect());
     }
-    let mut stream = if query.small { call.db.materialize(&sql)? } else { call.db.stream(&sql)? };
+    let mut stream = match query.delivery {
+        Delivery::Held => call.db.materialize(&sql)?,
+        _ if !query.order_by.is_empty() => call.db.stream_as_written(&sql)?,
+        Delivery::Staged => call.db.stream_as_written(&stall::staged(&sql))?,
+        Delivery::Streamed => call.db.stream(&sql)?,
+    };
     // Referencing a vector of another type throws.
     let found = stream.types().iter().map(LogicalType::fingerprint).collect::<Vec<_>>();
     if !found.iter().eq(projection.iter().map(|&position| &bound.types[position])) {
