@@ -124,6 +124,8 @@ def schema_events(before, after):
         if uid not in olds or uid not in news:
             if not prefix or uid in lasting:
                 yield ("added" if uid in news else "dropped", name, None, None)
+            if uid in news and column.label:
+                yield ("comment_changed", name, None, column.label)
             continue
         old = olds[uid][1]
         if old.name != column.name:
