@@ -88,8 +88,18 @@ class Recorder:
         if number % 4:
             self.run(self.con, f"CALL lake.set_commit_message('role {number % 3}', 'step {number}')")
         self.run(self.con, "COMMIT")
+        before = self.states[-1]
         self.note(state)
         self.verify(state, "current read")
+        self.verify_replaced(before, state)
+
+    def verify_replaced(self, before, state):
+        """A filter that wrongly skips files can make a reload do nothing, which only the rowids show."""
+        now = self.states[-1]
+        for key in before.rows.keys() & state.rows.keys() if before.table_id == now.table_id else ():
+            old = before.rows[key]
+            if old.identity != state.rows[key].identity and old.rowid == now.rows[key].rowid < TEMPORARY_ROWID:
+                raise DuckLakeFault("wrong current read", f"row {key} was not replaced")
 
     def rehearse(self, actions):
         """The actions' SQL, and the table that plain DuckDB makes of it."""
