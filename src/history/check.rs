@@ -72,7 +72,8 @@ pub fn findings(
                 "the table was replaced by a new one, so only a key follows its rows across this snapshot".to_owned();
             found.push(Finding { snapshot: began, finding: "rebuilt", detail });
         }
-        let history = History::open(lake, last.clone(), range, options.clone())?;
+        let history =
+            History::open(lake, last.clone(), range, Options { minds_predecessors: index == 0, ..options.clone() })?;
         let steps = history.all_steps()?;
         for step in &steps {
             check_commit(&history, step, amendments, &mut found)?;

@@ -28,6 +28,8 @@ pub struct Options {
     pub nan_is_null: bool,
     pub strict: bool,
     pub read_files: bool,
+    /// Whether a gap before the table began matters even without a key, as it would with one.
+    pub minds_predecessors: bool,
 }
 
 impl Options {
@@ -43,6 +45,7 @@ impl Options {
             bail!("columns is empty. Name at least one column, or leave it out for all of them");
         }
         Ok(Self {
+            minds_predecessors: false,
             key: call.args.optional("key")?,
             columns,
             row_filter,

@@ -201,8 +201,8 @@ impl History {
         let Some(index) = self.era_at(before.id) else {
             // A table of this name may have lived only inside the gap. Its id would then be missing from the catalog.
             let room = after.id.0 - before.id.0 > 2 || after.drops_a_table();
-            let keyed = !self.fields.key.is_empty();
-            return Ok(keyed && room && !self.lake.accounts_for_ids(before.next_catalog_id, after.next_catalog_id));
+            let minded = !self.fields.key.is_empty() || self.options.minds_predecessors;
+            return Ok(minded && room && !self.lake.accounts_for_ids(before.next_catalog_id, after.next_catalog_id));
         };
         let era = &self.eras[index];
         let comments = self.comments.iter().filter(|comment| comment.object == era.table().id);
