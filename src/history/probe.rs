@@ -120,7 +120,7 @@ pub fn probe(db: &Connection, batch: &Batch, key: &[usize], fields: &Fields, onl
         ],
     );
     let mut facts = Vec::new();
-    for row in db.query(&sql)? {
+    for row in db.query_files(&sql)? {
         facts.push(Facts {
             step: row.get(0)?,
             repeated: row.get(1)?,

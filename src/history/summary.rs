@@ -93,7 +93,7 @@ fn count(history: &History, changes: super::Changes) -> Result<BTreeMap<Snapshot
     let mut all = BTreeMap::<SnapshotId, Counts>::new();
     for pairs in changes {
         let pairs = pairs?;
-        for row in history.lake.db.query(&fill(COUNTS, &[("pairs", &pairs.rows())]))? {
+        for row in history.lake.db.query_files(&fill(COUNTS, &[("pairs", &pairs.rows())]))? {
             let (counts, number) = (all.entry(row.get(0)?).or_default(), row.get(3)?);
             match (usize::try_from(row.get::<i64>(2)?), row.get::<String>(1)?.as_str()) {
                 (Ok(position), _) => {

@@ -112,12 +112,22 @@ impl Connection {
 
     /// All rows of a query. Columns are BOOLEAN, INTEGER, BIGINT, DOUBLE, VARCHAR, BLOB, times, or lists of those.
     pub fn query(&self, sql: &str) -> Result<Vec<Row>> {
-        let mut stream = self.prepare(sql)?.run(ffi::duckdb_execute_prepared)?;
-        let mut rows = Vec::new();
-        while let Some(more) = stream.next_rows()? {
-            rows.extend(more);
+        self.prepare(sql)?.run(ffi::duckdb_execute_prepared)?.all_rows()
+    }
+
+    /// As [`Self::query`], for a `SELECT` that scans files.
+    pub fn query_files(&self, sql: &str) -> Result<Vec<Row>> {
+        self.deferred(sql)?.run(ffi::duckdb_execute_prepared)?.all_rows()
+    }
+
+    /// A prepared file scan is planned again when it runs. As the argument of `query`, it is planned only then.
+    fn deferred(&self, select: &str) -> Result<Prepared> {
+        let (prepared, select) = (self.prepare("FROM system.main.query($1)")?, c_text(select)?);
+        // SAFETY: a live statement with one parameter, and DuckDB copies the text.
+        if unsafe { ffi::duckdb_bind_varchar(prepared.0.raw(), 1, select.as_ptr()) } != ffi::DuckDBSuccess {
+            bail!("internal error: a query could not be passed as a parameter");
         }
-        Ok(rows)
+        Ok(prepared)
     }
 
     /// The first value of a query that always has a row.
@@ -132,10 +142,19 @@ impl Connection {
         self.stream_as_written(&stall::safe_to_stream(self, sql)?)
     }
 
-    /// For a query that is sorted or staged, and so cannot stall.
+    /// The rows of a `SELECT` that has run to its end, in no order.
+    pub(super) fn stream_staged(self: &Arc<Self>, sql: &str) -> Result<Stream> {
+        self.start(self.deferred(&stall::staged(sql))?, sql)
+    }
+
+    /// For a query that cannot stall, as a sorted one cannot.
     pub(super) fn stream_as_written(self: &Arc<Self>, sql: &str) -> Result<Stream> {
+        self.start(self.prepare(sql)?, sql)
+    }
+
+    fn start(self: &Arc<Self>, prepared: Prepared, sql: &str) -> Result<Stream> {
         let mut stream =
-            self.prepare(sql)?.run(ffi::duckdb_execute_prepared_streaming).map_err(|error| self.unmask(error, sql))?;
+            prepared.run(ffi::duckdb_execute_prepared_streaming).map_err(|error| self.unmask(error, sql))?;
         stream.origin = Some((self.clone(), sql.to_owned()));
         Ok(stream)
     }
@@ -263,6 +282,14 @@ impl Stream {
                 (error, _) => error.map_or(Ok(None), Err),
             },
         }
+    }
+
+    fn all_rows(mut self) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        while let Some(more) = self.next_rows()? {
+            rows.extend(more);
+        }
+        Ok(rows)
     }
 
     /// The next rows, or None at the end.

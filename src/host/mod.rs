@@ -25,6 +25,7 @@ mod layout;
 mod register;
 mod relay;
 mod stall;
+mod turn;
 mod types;
 mod value;
 mod watcher;

@@ -13,6 +13,7 @@ use super::error::contain;
 use super::handle::{Owned, c_message, c_text};
 use super::layout::Database;
 use super::relay::{Bound, Relay};
+use super::turn::{self, Turn};
 use super::types::LogicalType;
 use super::{Arguments, Call, Caller, Connection, Error, Function, Kind, Parameter, Result, Setting};
 
@@ -21,9 +22,15 @@ struct Registered {
     database: Database,
 }
 
-/// The work starts at the first request for rows, so a plan that is never run writes nothing.
+/// What the tasks of one execution share.
+struct Execution {
+    projection: Vec<usize>,
+    turn: Turn,
+}
+
+/// One task's state. The work starts at the first request for rows, so a plan that is never run writes nothing.
 enum Scan {
-    Waiting(Vec<usize>),
+    Waiting,
     Running(Box<Relay>),
     Done,
 }
@@ -73,6 +80,7 @@ fn register_function(connection: &Connection, registered: Registered) -> Result<
         ffi::duckdb_table_function_set_extra_info(raw, boxed(registered), Some(free::<Registered>));
         ffi::duckdb_table_function_set_bind(raw, Some(bind));
         ffi::duckdb_table_function_set_init(raw, Some(init));
+        ffi::duckdb_table_function_set_local_init(raw, Some(init_task));
         ffi::duckdb_table_function_set_function(raw, Some(scan));
         ffi::duckdb_table_function_supports_projection_pushdown(raw, true);
         ffi::duckdb_register_table_function(connection.raw(), raw)
@@ -145,7 +153,8 @@ unsafe fn describe(info: ffi::duckdb_bind_info, &Registered { function, database
         // SAFETY: the caller's promise, and DuckDB copies the name and the type.
         unsafe { ffi::duckdb_bind_add_result_column(info, c_text(&column.name)?.as_ptr(), logical.raw()) };
     }
-    Ok(Bound { function, columns, types: types.iter().map(LogicalType::fingerprint).collect(), call })
+    let types = types.iter().map(LogicalType::fingerprint).collect();
+    Ok(Bound { function, columns, types, call, thread: std::thread::current().id() })
 }
 
 /// # Safety
@@ -173,27 +182,34 @@ unsafe fn arguments(info: ffi::duckdb_bind_info, function: &Function) -> Result<
 }
 
 unsafe extern "C" fn init(info: ffi::duckdb_init_info) {
-    // SAFETY: `info` is live for this callback. One thread scans, which keeps rows in order.
+    // SAFETY: `info` is live for this callback, and its bind data is the `Bound` that we set.
     unsafe {
         let column = |index| ffi::duckdb_init_get_column_index(info, index) as usize;
         let projection = (0..ffi::duckdb_init_get_column_count(info)).map(column).collect();
-        ffi::duckdb_init_set_max_threads(info, 1);
-        ffi::duckdb_init_set_init_data(info, boxed(Scan::Waiting(projection)), Some(free::<Scan>));
+        let turn = Turn::new((*ffi::duckdb_init_get_bind_data(info).cast::<Bound>()).thread);
+        ffi::duckdb_init_set_max_threads(info, turn::TASKS);
+        ffi::duckdb_init_set_init_data(info, boxed(Execution { projection, turn }), Some(free::<Execution>));
     }
 }
 
+unsafe extern "C" fn init_task(info: ffi::duckdb_init_info) {
+    // SAFETY: `info` is live for this callback.
+    unsafe { ffi::duckdb_init_set_init_data(info, boxed(Scan::Waiting), Some(free::<Scan>)) }
+}
+
 unsafe extern "C" fn scan(info: ffi::duckdb_function_info, output: ffi::duckdb_data_chunk) {
-    // SAFETY: both pointers are those that `bind` and `init` set, and only this thread touches the scan.
+    // SAFETY: the pointers are those that `bind`, `init` and `init_task` set, and only this task touches its scan.
     unsafe {
         let bound = &*ffi::duckdb_function_get_bind_data(info).cast::<Bound>();
-        let state = &mut *ffi::duckdb_function_get_init_data(info).cast::<Scan>();
+        let Execution { projection, turn } = &*ffi::duckdb_function_get_init_data(info).cast::<Execution>();
+        let state = &mut *ffi::duckdb_function_get_local_init_data(info).cast::<Scan>();
         // Whatever ends the scan drops the relay here, so its transaction closes before the caller goes on.
         let filled = contain(|| {
             let _level = Level::enter()?;
             let mut relay = match std::mem::replace(state, Scan::Done) {
-                Scan::Waiting(projection) => Box::new(Relay::start(bound, projection)?),
+                Scan::Waiting if turn.claim() => Box::new(Relay::start(bound, projection.clone())?),
                 Scan::Running(relay) => relay,
-                Scan::Done => return Ok(0),
+                Scan::Waiting | Scan::Done => return Ok(0),
             };
             let count = relay.fill(bound, output)?;
             if count > 0 {

@@ -5,7 +5,7 @@ use libduckdb_sys as ffi;
 use super::chunk::{Chunk, Vector};
 use super::types::LogicalType;
 use super::watcher::Watcher;
-use super::{Call, Delivery, Function, Query, Result, ResultColumn, Rows, Stream, Value, stall};
+use super::{Call, Delivery, Function, Query, Result, ResultColumn, Rows, Stream, Value};
 
 /// What bind learned, kept for each execution.
 pub struct Bound {
@@ -15,6 +15,8 @@ pub struct Bound {
     pub types: Vec<String>,
     /// The call at bind. Its connection is used again only for a statement that was prepared there.
     pub call: Call,
+    /// The thread that bound it, which is usually the one that will wait for its result.
+    pub thread: std::thread::ThreadId,
 }
 
 /// One execution. Fields drop in order: results first, then the watcher, then the connection.
@@ -92,7 +94,7 @@ fn open(call: &Call, bound: &Bound, projection: &[usize], query: &Query) -> Resu
     let mut stream = match query.delivery {
         Delivery::Held => call.db.materialize(&sql)?,
         _ if !query.order_by.is_empty() => call.db.stream_as_written(&sql)?,
-        Delivery::Staged => call.db.stream_as_written(&stall::staged(&sql))?,
+        Delivery::Staged => call.db.stream_staged(&sql)?,
         Delivery::Streamed => call.db.stream(&sql)?,
     };
     // Referencing a vector of another type throws.

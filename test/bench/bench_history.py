@@ -1,7 +1,8 @@
 """The cell diff beside its peers. Arguments choose workloads by name.
 
-Each contender runs in a process of its own, so that its peak memory is its own. It runs once to warm up and then
-RUNS times. Every contender of a workload must give the same count and checksum of cells.
+Each contender runs in a process of its own, so that its peak memory is its own. They take turns, so that a
+slow spell of the machine falls on all, and the first round only warms up.
+Every contender of a workload must give the same count and checksum of cells.
 """
 
 import json
@@ -9,13 +10,15 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import harness
 import history_lakes
 
 RUNS = 7
-SLOW_SECONDS = 5  # a contender this slow is run only three times
+FEWEST_RUNS = 1
+PATIENCE = 45  # seconds, after which a workload stops at the fewest runs
 CELLS = "snapshot_id, rowid, column_name, old_value, new_value"
 CHECKSUM = f"SELECT count(*), sum(hash({CELLS})) FROM ({{}})"
 
@@ -52,6 +55,7 @@ def unlike(contender):
 
 
 ONE_ROW = ", key := ['id'], row_filter := 'id = 1234560'"
+FETCHED = f"SELECT {CELLS} FROM table_changes_paired('t')"
 BLAME = f"SELECT count(*) FROM table_blame('t'{ONE_ROW}) WHERE snapshot_id = 2"
 
 # The first contender of each is the one that the others are compared with.
@@ -59,6 +63,7 @@ WORKLOADS = {
     "tall": {
         "lakeledger": ours("tall"),
         "lakeledger, with a key": ours("tall", ", key := ['id']"),
+        "lakeledger, fetched as Arrow": {"lake": "tall", "sql": FETCHED, "fetch": True},
         "plain SQL": plain("tall"),
         "Delta Lake and Polars": {"delta": True},
         "reading DuckLake's two scans": unlike({"lake": "tall", "sql": FLOOR}),
@@ -112,48 +117,60 @@ def delta_cells(path):
     return pl.concat(cells).collect()
 
 
-def measure(contender):
-    """Runs in the child process."""
+def serve(contender):
+    """The child process: one timed run for each line that it reads."""
     if "delta" in contender:
-        path = history_lakes.delta()
-        run = lambda: delta_cells(path)  # noqa: E731
+        run = partial(delta_cells, history_lakes.delta())
     else:
         con = history_lakes.lake(contender["lake"]).connect("READ_ONLY", **contender.get("config", {}))
         con.execute(f"SET temp_directory = {harness.literal(history_lakes.HOME / 'spill')}")
         con.execute("SET enable_progress_bar = false")
-        run = lambda: con.execute(contender["sql"]).fetchone()  # noqa: E731
-    wall, cpu = [], []
-    while len(wall) <= (3 if wall and wall[0] > SLOW_SECONDS else RUNS):
-        started = time.perf_counter(), time.process_time()
+
+        def run():
+            result = con.execute(contender["sql"])
+            return result.to_arrow_table() if contender.get("fetch") else result.fetchone()
+
+    for _ in sys.stdin:
+        started = time.perf_counter()
         answer = run()
-        wall.append(time.perf_counter() - started[0])
-        cpu.append(time.process_time() - started[1])
-    status = Path("/proc/self/status").read_text()
-    peak = int(status.split("VmHWM:")[1].split()[0]) // 1024
-    if "delta" in contender:
-        answer = harness.connect().execute(CHECKSUM.format("FROM answer")).fetchone()
-    return {"wall": statistics.median(wall[1:]), "cpu": statistics.median(cpu[1:]), "peak": peak, "answer": answer}
+        seconds = time.perf_counter() - started
+        peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) // 1024
+        if not isinstance(answer, tuple):
+            with harness.connect() as checker:
+                answer = checker.execute(CHECKSUM.format("FROM answer")).fetchone()
+        print(json.dumps({"seconds": seconds, "peak": peak, "answer": answer}), flush=True)
 
 
 def compare(name, contenders):
     for contender in contenders.values():
         history_lakes.delta() if "delta" in contender else history_lakes.lake(contender["lake"])
-    print(f"\n{name:<32}{'seconds':>9}{'ratio':>8}{'CPU s':>8}{'peak MB':>9}{'cells':>10}")
-    first = None
+    command = [sys.executable, __file__, "--serve"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    children = {label: subprocess.Popen([*command, json.dumps(each)], **pipes) for label, each in contenders.items()}
+    runs, started, rounds = {label: [] for label in contenders}, time.monotonic(), 0
+    while rounds <= FEWEST_RUNS or (rounds <= RUNS and time.monotonic() - started < PATIENCE):
+        for label, child in children.items():
+            print(file=child.stdin, flush=True)
+            runs[label].append(json.loads(child.stdout.readline()))
+        rounds += 1
+    for child in children.values():
+        child.communicate()
+
+    print(f"\n{f'{name}, {rounds - 1} runs':<34}{'seconds':>9}{'ratio':>8}{'peak MB':>9}{'cells':>10}")
+    medians = {label: statistics.median(run["seconds"] for run in own[1:]) for label, own in runs.items()}
+    first = next(iter(contenders))
     for label, contender in contenders.items():
-        child = [sys.executable, __file__, "--measure", json.dumps(contender)]
-        result = json.loads(subprocess.run(child, check=True, stdout=subprocess.PIPE).stdout)
-        first = first or result
-        if not contender.get("unlike") and result["answer"] != first["answer"]:
-            sys.exit(f"{label} gave {result['answer']}, and not {first['answer']}")
-        figures = f"{result['wall']:>9.3f}{result['wall'] / first['wall']:>8.2f}{result['cpu']:>8.2f}"
-        cells = "" if contender.get("sql") == FLOOR else result["answer"][0]
-        print(f"  {label:<30}{figures}{result['peak']:>9}{cells:>10}", flush=True)
+        last = runs[label][-1]
+        if not contender.get("unlike") and last["answer"] != runs[first][-1]["answer"]:
+            sys.exit(f"{label} gave {last['answer']}, and not {runs[first][-1]['answer']}")
+        cells = "" if contender.get("sql") == FLOOR else last["answer"][0]
+        figures = f"{medians[label]:>9.3f}{medians[label] / medians[first]:>8.2f}{last['peak']:>9}{cells:>10}"
+        print(f"  {label:<32}{figures}", flush=True)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--measure"]:
-        print(json.dumps(measure(json.loads(sys.argv[2]))))
+    if sys.argv[1:2] == ["--serve"]:
+        serve(json.loads(sys.argv[2]))
     else:
         for name in sys.argv[1:] or WORKLOADS:
             compare(name, WORKLOADS[name])

@@ -225,13 +225,16 @@ impl Scan {
             return Ok(true);
         }
         let sql = format!("SELECT 1 FROM {} WHERE stored_rid >= {TEMPORARY_ROWIDS} LIMIT 1", data_scan(&files, &[]));
-        Ok(self.storage.lake.db.query(&sql)?.is_empty())
+        Ok(self.storage.lake.db.query_files(&sql)?.is_empty())
     }
 }
 
 fn field(name: &str, sql_type: &str, default: Option<&str>) -> String {
     format!("{{name: '{name}', type: {}, default_value: {}}}", literal(sql_type), nullable(default))
 }
+
+/// A lone file is worth a second thread from about this many values.
+const SHARED_SCAN_VALUES: i64 = 1_000_000;
 
 fn parquet_scan<'a>(paths: impl Iterator<Item = &'a str>, fields: &str, rows: i64) -> String {
     let paths = join(paths.map(literal), ", ");
@@ -248,8 +251,15 @@ pub(super) fn data_scan(files: &[&DataFile], columns: &[&Column]) -> String {
         let name = format!("c{}", column.id);
         format!("{}: {}", column.id, field(&name, &column.sql_type(), column.initial_default.as_deref()))
     });
-    let rows = files.iter().map(|file| file.rows).sum();
-    parquet_scan(files.iter().map(|file| file.path.as_str()), &join(stored.into_iter().chain(values), ", "), rows)
+    let (fields, rows) = (join(stored.into_iter().chain(values), ", "), files.iter().map(|file| file.rows).sum());
+    match files {
+        // Given a schema, DuckDB reads a lone file on one thread and a list on all. The copy's rows are never read.
+        [lone] if columns.len() > 1 && lone.rows.saturating_mul(columns.len() as i64) >= SHARED_SCAN_VALUES => {
+            let twice = parquet_scan([lone.path.as_str(); 2].into_iter(), &fields, rows);
+            format!("(SELECT *, file_index, file_row_number FROM {twice} WHERE file_index = 0)")
+        }
+        _ => parquet_scan(files.iter().map(|file| file.path.as_str()), &fields, rows),
+    }
 }
 
 /// `pos`, and `stamp` where the file holds the deletes of several snapshots.

@@ -1,0 +1,43 @@
+//! Chooses the one task of a scan that does the work.
+//!
+//! A thread helps only with the query that it is running. If a worker runs our scan, the caller's thread waits on the
+//! outer query, spinning, and ours loses a core. So a scan offers two tasks, and the caller's thread gets first claim.
+//! The other task ends at once with no rows, which frees its thread for our query and keeps the rows in order.
+
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+pub const TASKS: u64 = 2;
+
+/// A plan that keeps order has only one task, so a worker waits no longer than this for the caller's thread.
+const COURTESY: Duration = Duration::from_millis(2);
+
+const HEAD_START: Duration = Duration::from_micros(500);
+
+pub struct Turn {
+    caller: ThreadId,
+    taken: Mutex<bool>,
+    changed: Condvar,
+}
+
+impl Turn {
+    /// Made just before the tasks are queued. A worker pauses here, so that the caller's thread is watching the queue by then.
+    pub fn new(caller: ThreadId) -> Self {
+        if thread::current().id() != caller {
+            thread::sleep(HEAD_START);
+        }
+        Self { caller, taken: Mutex::new(false), changed: Condvar::new() }
+    }
+
+    /// True for exactly one claim.
+    pub fn claim(&self) -> bool {
+        let mut taken = self.taken.lock().unwrap_or_else(PoisonError::into_inner);
+        if thread::current().id() != self.caller {
+            let waited = self.changed.wait_timeout_while(taken, COURTESY, |taken| !*taken);
+            taken = waited.unwrap_or_else(PoisonError::into_inner).0;
+        }
+        self.changed.notify_all();
+        !std::mem::replace(&mut *taken, true)
+    }
+}
