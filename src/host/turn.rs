@@ -22,11 +22,10 @@ pub struct Turn {
 }
 
 impl Turn {
-    /// Made just before the tasks are queued. A worker pauses here, so that the caller's thread is watching the queue by then.
+    /// Made just before the tasks are queued. The pause leaves idle workers asleep and the caller's thread
+    /// at the queue, so that it usually gets a lone task too.
     pub fn new(caller: ThreadId) -> Self {
-        if thread::current().id() != caller {
-            thread::sleep(HEAD_START);
-        }
+        thread::sleep(HEAD_START);
         Self { caller, taken: Mutex::new(false), changed: Condvar::new() }
     }
 
