@@ -11,7 +11,7 @@ use super::table::{CarriedOptions, ColumnDefinition, Definition};
 use crate::history::stored_key;
 use crate::host::{Call, Result};
 use crate::lake::commit::{Outcome, Writer};
-use crate::lake::{Column, Lake, Layout, Location, store_key};
+use crate::lake::{Column, Lake, Layout, Location, PartitionKey, store_key};
 use crate::sql::nearest;
 
 const STAGED_ROWS: &str = "temp.main.lakeledger_rows";
@@ -168,6 +168,16 @@ impl Load {
         }
         table.layout =
             request.layout.resolve(&call.db, &table, old.map_or(&Layout::default(), |old| &old.layout), notes)?;
+        // DuckLake prunes every file by the current buckets, so filters would skip the rows in those written before.
+        let bucketed = table.layout.partition.iter().any(|key| matches!(key, PartitionKey::Bucket(..)));
+        let repartitioned = old.is_some_and(|old| old.layout.partition != table.layout.partition);
+        if bucketed && repartitioned && request.mode != Mode::Overwrite {
+            bail!(
+                "DuckLake loses sight of the rows in older files when a table gets other buckets. First overwrite {} \
+                 from itself with the new layout",
+                table.name
+            );
+        }
         // A file written after `RESET PARTITIONED BY`, in the same transaction, invalidates the database.
         if !rebuild && table.layout.partition.is_empty() && old.is_some_and(|old| !old.layout.partition.is_empty()) {
             let cause = format!(
