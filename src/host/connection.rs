@@ -194,6 +194,8 @@ pub struct Prepared(Owned<ffi::_duckdb_prepared_statement>);
 // SAFETY: running a statement takes its connection's lock, and the rest only reads.
 unsafe impl Sync for Prepared {}
 
+pub(super) type Queued = Owned<ffi::_duckdb_pending_result>;
+
 type Runner = unsafe fn(ffi::duckdb_prepared_statement, *mut ffi::duckdb_result) -> ffi::duckdb_state;
 
 impl Prepared {
@@ -202,6 +204,16 @@ impl Prepared {
         let mut stream = self.run(ffi::duckdb_execute_prepared)?;
         // SAFETY: a live result.
         Ok(unsafe { ffi::duckdb_rows_changed(&mut stream.result) } as i64)
+    }
+
+    /// Leaves the statement for DuckDB's workers to run. Its result is never read.
+    pub(super) fn queue(&self) -> Queued {
+        let mut raw = null_mut();
+        // SAFETY: a live statement. The handle is ours to free even when queueing failed.
+        unsafe {
+            ffi::duckdb_pending_prepared(self.0.raw(), &mut raw);
+            Owned::new(raw, ffi::duckdb_destroy_pending)
+        }
     }
 
     fn run(&self, runner: Runner) -> Result<Stream> {

@@ -186,7 +186,8 @@ unsafe extern "C" fn init(info: ffi::duckdb_init_info) {
     unsafe {
         let column = |index| ffi::duckdb_init_get_column_index(info, index) as usize;
         let projection = (0..ffi::duckdb_init_get_column_count(info)).map(column).collect();
-        let turn = Turn::new((*ffi::duckdb_init_get_bind_data(info).cast::<Bound>()).thread);
+        let bound = &*ffi::duckdb_init_get_bind_data(info).cast::<Bound>();
+        let turn = Turn::new(bound.thread, bound.call.caller.database);
         ffi::duckdb_init_set_max_threads(info, turn::TASKS);
         ffi::duckdb_init_set_init_data(info, boxed(Execution { projection, turn }), Some(free::<Execution>));
     }

@@ -8,10 +8,17 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
+use super::Connection;
+use super::connection::Queued;
+use super::layout::Database;
+
 pub const TASKS: u64 = 2;
 
 /// A plan that keeps order has only one task, so a worker waits no longer than this for the caller's thread.
 const COURTESY: Duration = Duration::from_millis(2);
+
+/// Three tasks, since a worker takes from the query that has the most.
+const ERRAND: &str = "SELECT (SELECT count(sleep_ms(1))), (SELECT max(sleep_ms(1))), (SELECT min(sleep_ms(1)))";
 
 const HEAD_START: Duration = Duration::from_micros(500);
 
@@ -19,14 +26,18 @@ pub struct Turn {
     caller: ThreadId,
     taken: Mutex<bool>,
     changed: Condvar,
+    _errand: Option<(Queued, Connection)>,
 }
 
 impl Turn {
-    /// Made just before the tasks are queued. The pause leaves idle workers asleep and the caller's thread
-    /// at the queue, so that it usually gets a lone task too.
-    pub fn new(caller: ThreadId) -> Self {
+    /// Made just before the tasks are queued, so this is where the race for a lone task is tilted. The pause leaves idle
+    /// workers asleep and the caller's thread at the queue. A worker that is here would still get there first, so it is
+    /// given an errand.
+    pub fn new(caller: ThreadId, database: Database) -> Self {
         thread::sleep(HEAD_START);
-        Self { caller, taken: Mutex::new(false), changed: Condvar::new() }
+        let errand = || database.connect().and_then(|db| Ok((db.prepare(ERRAND)?.queue(), db))).ok();
+        let _errand = if thread::current().id() == caller { None } else { errand() };
+        Self { caller, taken: Mutex::new(false), changed: Condvar::new(), _errand }
     }
 
     /// True for exactly one claim.
