@@ -154,8 +154,10 @@ impl History {
         let blurred = gap && self.gap_matters(previous, snapshot)?;
         let (old, new, touch) = (self.era_at(previous.id), self.era_at(id), self.touch(snapshot));
         let own_change = touch.is_change() || self.is_named_at(id);
-        // A gap just before an explicit start is outside the range, and matters only if the start changed the table.
-        if !(own_change || (blurred && self.range.start != Some(id))) {
+        // A gap just before an explicit start is outside the range, so it is no cause to refuse unless the start changed
+        // the table. Without `strict` its net change belongs to this snapshot, wherever the range starts.
+        let outside = self.options.strict && self.range.start == Some(id);
+        if !own_change && (!blurred || outside) {
             return Ok(None);
         }
         let (whole, before) =
