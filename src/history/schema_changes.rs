@@ -126,7 +126,7 @@ impl Events {
             let rebuilt = self.rebuilt;
             let same = |a: &Column, b: &Column| if rebuilt { same_name(&a.name, &b.name) } else { a.id == b.id };
             for gone in was.children().iter().filter(|old| !is.children().iter().any(|new| same(old, new))) {
-                self.push("dropped", Some(&format!("{path}.{}", gone.name)), Some(gone.sql_type()), None);
+                self.push("dropped", Some(&format!("{parent}{}.{}", was.name, gone.name)), Some(gone.sql_type()), None);
             }
             for child in is.children() {
                 self.column(
