@@ -1,26 +1,54 @@
 """Checks many histories and counts the outcomes: `make histories ARGS=2000`."""
 
 import argparse
+import multiprocessing
+import os
 import sys
 import time
 from collections import Counter
+from multiprocessing.connection import wait
 
-from .trial import run
+from .trial import Outcome, run
 
 parser = argparse.ArgumentParser(prog="histories", description=__doc__)
 parser.add_argument("count", type=int, nargs="?", default=100)
 parser.add_argument("--first", type=int, default=0, help="the first seed")
+parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many to play at once")
 parser.add_argument("--minutes", type=float, default=float("inf"), help="stop early after this long")
 parser.add_argument("--thorough", action="store_true", help="ask every function in every way, not a sample")
 parser.add_argument("--no-shrink", action="store_true")
 args = parser.parse_args()
 
+
+def play(seed, pipe):
+    pipe.send(run(seed, thorough=args.thorough, shrinking=not args.no_shrink))
+
+
+def outcomes():
+    """Each history has a process of its own, so that a crash is counted against its seed and the run goes on."""
+    seeds, running = list(reversed(range(args.first, args.first + args.count))), {}
+    deadline = time.monotonic() + 60 * args.minutes
+    while True:
+        while seeds and len(running) < args.jobs and time.monotonic() < deadline:
+            ours, theirs = multiprocessing.Pipe(duplex=False)
+            child = multiprocessing.get_context("fork").Process(target=play, args=(seeds[-1], theirs))
+            child.start()
+            theirs.close()
+            running[ours] = seeds.pop(), child
+        if not running:
+            return
+        for pipe in wait(running):
+            seed, child = running.pop(pipe)
+            try:
+                outcome = pipe.recv()
+            except EOFError:
+                outcome = None
+            child.join()
+            yield seed, outcome or Outcome(wrong=f"its process ended with code {child.exitcode}")
+
+
 verdicts, answers, faults = Counter(), Counter(), Counter()
-deadline = time.monotonic() + 60 * args.minutes
-for seed in range(args.first, args.first + args.count):
-    if time.monotonic() > deadline:
-        break
-    outcome = run(seed, thorough=args.thorough, shrinking=not args.no_shrink)
+for seed, outcome in outcomes():
     verdicts[outcome.verdict] += 1
     answers += outcome.answers
     faults += outcome.faults
@@ -34,5 +62,6 @@ for (keyed, answer), count in sorted(answers.items()):
 print(f"Steps left out since DuckLake itself failed: {faults.total()}")
 for fault, count in faults.most_common():
     print(f"{count:7} {fault}")
-print(f"{verdicts.total()} histories took {time.process_time() / 60:.1f} CPU-minutes")
+spent = os.times()
+print(f"{verdicts.total()} histories took {(spent.children_user + spent.children_system) / 60:.1f} CPU-minutes")
 sys.exit(verdicts["wrong"] > 0)

@@ -1,5 +1,6 @@
 """Plays steps on a lake, and on a plain DuckDB table beside it, and records the table after every commit."""
 
+import ctypes
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -175,6 +176,14 @@ def read(con, state, at):
     return [(rowid, {c.uid: c.fetched(v) for c, v in zip(columns, values, strict=True)}) for rowid, *values in rows]
 
 
+def is_invalidated(con):
+    try:
+        con.execute("SELECT 1")
+    except duckdb.FatalException:
+        return True
+    return False
+
+
 def record(con, metadata, steps, careful=False):
     """A `careful` run travels back after every step, to find the one that damaged the past."""
     con.execute(f"SET GLOBAL disabled_optimizers = '{SLOW_OPTIMIZERS}'")
@@ -191,6 +200,9 @@ def record(con, metadata, steps, careful=False):
             fault.step = blamed
             raise
         except duckdb.Error as error:
+            if is_invalidated(recorder.plain):
+                # Closing a connection rolls it back, and DuckLake then aborts the process. So none is ever freed.
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(recorder))
             raise DuckLakeFault("error", str(error), blamed) from error
     con.execute("RESET GLOBAL disabled_optimizers")
     return History(recorder.states, recorder.surviving, recorder.renumbered, recorder.sql)

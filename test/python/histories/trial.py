@@ -10,7 +10,7 @@ from harness import Catalog
 
 from . import probes
 from .question import Question, Refused, Wrong
-from .record import DuckLakeFault, record
+from .record import DuckLakeFault, is_invalidated, record
 from .steps import generate
 
 
@@ -31,6 +31,16 @@ class Outcome:
 def scratch_catalog():
     with tempfile.TemporaryDirectory() as folder:
         yield replace(Catalog.new("duckdb", folder), path=":memory:")
+
+
+@contextmanager
+def connected(catalog):
+    con = catalog.connect(threads=1)
+    try:
+        yield con
+    finally:
+        if not is_invalidated(con.cursor()):
+            con.close()
 
 
 def plan(rng, thorough):
@@ -65,7 +75,7 @@ def attempt(steps, seed, new_catalog, thorough, only=None):
     """Steps that DuckLake fails on are counted and left out, and the history is played again without them."""
     outcome, steps, careful = Outcome(), list(steps), False
     while True:
-        with new_catalog() as catalog, catalog.connect(threads=1) as con:
+        with new_catalog() as catalog, connected(catalog) as con:
             try:
                 history = record(con, catalog.metadata, steps, careful)
             except DuckLakeFault as fault:
