@@ -30,13 +30,11 @@ pub struct Turn {
 }
 
 impl Turn {
-    /// Made just before the tasks are queued, so this is where the race for a lone task is tilted. The pause leaves idle
-    /// workers asleep and the caller's thread at the queue. A worker that is here would still get there first, so it is
-    /// given an errand.
+    /// Made just before the tasks are queued, so this is where the race for a lone task is tilted. Workers are given an
+    /// errand, and a pause in which to start it, so that the caller's thread is alone at the queue.
     pub fn new(caller: ThreadId, database: Database) -> Self {
+        let _errand = database.connect().and_then(|db| Ok((db.prepare(ERRAND)?.queue(), db))).ok();
         thread::sleep(HEAD_START);
-        let errand = || database.connect().and_then(|db| Ok((db.prepare(ERRAND)?.queue(), db))).ok();
-        let _errand = if thread::current().id() == caller { None } else { errand() };
         Self { caller, taken: Mutex::new(false), changed: Condvar::new(), _errand }
     }
 
