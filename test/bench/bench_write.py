@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import Catalog
 
-ROWS, LARGE_ROWS, RUNS = 2_000_000, 20_000_000, 5
+ROWS, LARGE_ROWS, RUNS = 2_000_000, 20_000_000, 9
 VALUES = ["site", "visit", "weight", "dose", "seen", "code", "note"]
 
 

@@ -81,6 +81,8 @@ pub fn commits_by_itself(name: &str) -> bool {
 pub fn plan(call: &Call, declaration: &'static Declaration) -> Result<Plan> {
     guards::refuse_inside_transaction(call)?;
     let fields = Fields::of(call)?;
+    // Otherwise DuckLake would start a transaction of its own for each catalog query.
+    call.begin()?;
     let lake = (declaration.open)(call)?.lake().clone();
     guards::refuse_unwritable(call, &lake)?;
     Ok(Plan::new(columns(declaration.columns), move |call| {
