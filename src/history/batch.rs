@@ -1,12 +1,12 @@
 //! Steps that are read in one query, and the two sides of their rows.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::eras::Thread;
 use super::fields::{Field, Fields};
 use crate::host::Result;
 use crate::lake::scan::{Images, Side, no_images};
-use crate::lake::{Column, Missing, Shape, both_blank, comparable, differs, retype};
+use crate::lake::{Column, ColumnId, Missing, Shape, both_blank, comparable, differs, retype};
 use crate::sql::{ident, join};
 
 /// One column of a batch, on both sides.
@@ -22,6 +22,7 @@ pub struct Slot {
 }
 
 /// Where one side's rows come from.
+#[derive(Clone)]
 pub enum Source {
     Empty,
     Table(Images),
@@ -29,6 +30,7 @@ pub enum Source {
     Query(String),
 }
 
+#[derive(Clone)]
 pub struct Batch {
     pub slots: Vec<Slot>,
     pub old: Source,
@@ -39,14 +41,15 @@ pub struct Batch {
     pub single: bool,
     /// An upper bound on the rows that either side takes from files.
     pub rows: i64,
+    /// An upper bound on their cells, counting those of columns that [`Self::without`] took out.
+    pub cells: i64,
     positions: HashMap<Thread, usize>,
 }
 
 impl Slot {
     /// The slots for `after`'s columns that the call needs. `before` is the old side's schema, in its era.
     pub fn all(fields: &Fields, before: &[(Thread, Column)], after: &[(Thread, Column)], rebuilt: bool) -> Vec<Self> {
-        let filtered = fields.filter.iter().flat_map(|filter| &filter.fields).map(|(_, field)| field);
-        let others = filtered.chain(&fields.key).map(|field| (field.thread, (field, false)));
+        let others = fields.matched_or_filtered().map(|field| (field.thread, (field, false)));
         let needed: HashMap<_, _> =
             others.chain(fields.compared.iter().map(|field| (field.thread, (field, true)))).collect();
         let before: HashMap<Thread, &Column> = before.iter().map(|(thread, column)| (*thread, column)).collect();
@@ -66,7 +69,24 @@ impl Slot {
 impl Batch {
     pub fn new(slots: Vec<Slot>, [old, new]: [Source; 2], eras: (usize, usize), single: bool, rows: i64) -> Self {
         let positions = slots.iter().enumerate().map(|(position, slot)| (slot.field.thread, position)).collect();
-        Self { slots, old, new, eras, single, rows, positions }
+        let cells = rows.saturating_mul(slots.len().max(1) as i64);
+        Self { slots, old, new, eras, single, rows, cells, positions }
+    }
+
+    pub fn bound_rows(&mut self, most: i64) {
+        self.rows = self.rows.min(most);
+        self.cells = self.cells.min(most.saturating_mul(self.slots.len().max(1) as i64));
+    }
+
+    /// The batch with these columns no longer compared, and read only if the key or the filter needs them.
+    pub fn without(self, columns: &HashSet<ColumnId>, fields: &Fields) -> Self {
+        let needed: HashSet<Thread> = fields.matched_or_filtered().map(|field| field.thread).collect();
+        let slots = self
+            .slots
+            .into_iter()
+            .map(|slot| Slot { compared: slot.compared && !columns.contains(&slot.new.id), ..slot });
+        let slots = slots.filter(|slot| slot.compared || needed.contains(&slot.field.thread)).collect();
+        Self { cells: self.cells, ..Self::new(slots, [self.old, self.new], self.eras, self.single, self.rows) }
     }
 
     /// Across a rebuild, rowids mean nothing and a column may have any other type.
@@ -74,17 +94,28 @@ impl Batch {
         self.eras.0 != self.eras.1
     }
 
+    pub fn is_fenced(&self) -> bool {
+        [&self.old, &self.new].iter().any(|side| matches!(side, Source::Table(images) if images.is_fenced()))
+    }
+
     /// Fails if reading it could show the writes that `with_transaction` has made so far.
     pub fn refuse_if_uncommitted(&self, nested: bool, table: &str) -> Result<()> {
-        if nested
-            && [&self.old, &self.new].iter().any(|side| matches!(side, Source::Table(images) if images.is_fenced()))
-        {
+        if nested && self.is_fenced() {
             bail!(
                 "only DuckLake's own scans can read the past of {table}, and they would mix in the transaction's \
                  uncommitted writes. Make this call outside with_transaction"
             );
         }
         Ok(())
+    }
+
+    /// Whether it is known to have no rows.
+    pub fn is_empty(&self) -> bool {
+        [&self.old, &self.new].iter().all(|source| match source {
+            Source::Empty => true,
+            Source::Table(images) => images.is_empty(),
+            Source::Query(_) => false,
+        })
     }
 
     pub fn two_sided(&self) -> bool {
@@ -105,47 +136,67 @@ impl Batch {
     ///
     /// `hit` is the row filter's verdict. With `only_hits` the filter reaches the scan, and other rows are left out.
     pub fn side(&self, side: Side, positions: &[usize], fields: &Fields, only_hits: bool) -> Result<String> {
-        let filtered =
-            fields.filter.iter().flat_map(|filter| &filter.fields).filter_map(|(_, field)| self.position(field));
-        let mut read: Vec<usize> = positions.iter().copied().chain(filtered).collect();
-        read.sort_unstable();
-        read.dedup();
-        // A replaced table lacks the columns that its successor brought.
-        let stored = |&position: &usize| side == Side::New || !self.rebuilt() || self.slots[position].was.is_some();
-        let value = |position: usize| match self.slots[position].column(side) {
-            column if stored(&position) => format!("c{}", column.id),
-            column => Missing::Null.value(column),
-        };
-        let columns: Vec<&Column> = read.iter().copied().filter(stored).map(|at| self.slots[at].column(side)).collect();
-        let images = match if side == Side::Old { &self.old } else { &self.new } {
+        let columns = self.columns_read(side, positions, fields);
+        let images = match self.source(side) {
             Source::Empty => no_images(&columns),
             Source::Table(images) => images.sql(&columns)?,
             Source::Query(query) => query.clone(),
         };
+        let own = ["step", "merged"].map(|name| (name.to_owned(), name.to_owned()));
+        let carried: Vec<_> =
+            own.into_iter().chain(positions.iter().map(|&at| (self.read_value(side, at), format!("v{at}")))).collect();
+        Ok(self.filtered(side, &images, &carried, fields, only_hits))
+    }
+
+    pub fn source(&self, side: Side) -> &Source {
+        if side == Side::Old { &self.old } else { &self.new }
+    }
+
+    /// The stored columns that these slots and the row filter take from one side.
+    pub fn columns_read(&self, side: Side, positions: &[usize], fields: &Fields) -> Vec<&Column> {
+        let filtered =
+            fields.filter.iter().flat_map(|filter| &filter.fields).filter_map(|(_, field)| self.position(field));
+        let read: BTreeSet<usize> = positions.iter().copied().chain(filtered).collect();
+        read.into_iter().filter(|&at| self.is_stored(side, at)).map(|at| self.slots[at].column(side)).collect()
+    }
+
+    /// A replaced table lacks the columns that its successor brought.
+    fn is_stored(&self, side: Side, position: usize) -> bool {
+        side == Side::New || !self.rebuilt() || self.slots[position].was.is_some()
+    }
+
+    fn read_value(&self, side: Side, position: usize) -> String {
+        let column = self.slots[position].column(side);
+        if self.is_stored(side, position) { format!("c{}", column.id) } else { Missing::Null.value(column) }
+    }
+
+    /// `rid, hit` and each of `carried`, a value and its name, from `rows` that have `rid` and the columns read.
+    pub fn filtered(
+        &self,
+        side: Side,
+        rows: &str,
+        carried: &[(String, String)],
+        fields: &Fields,
+        only_hits: bool,
+    ) -> String {
+        let list = |item: fn(&str, &str) -> String| join(carried.iter().map(|(value, name)| item(value, name)), "");
         let Some(filter) = &fields.filter else {
-            let values = join(positions.iter().map(|&at| format!(", {} AS v{at}", value(at))), "");
-            return Ok(format!("SELECT step, rid, merged, true AS hit{values} FROM ({images})"));
+            return format!(
+                "SELECT rid, true AS hit{} FROM ({rows})",
+                list(|value, name| format!(", {value} AS {name}"))
+            );
         };
         // The predicate sees the table's names, so ours step aside.
-        let named = filter
-            .fields
-            .iter()
-            .map(|(name, field)| format!(", {} AS {}", self.typed(side, field, value), ident(name)));
-        let hidden = join(positions.iter().map(|&at| format!(", {} AS __lakeledger_v{at}", value(at))), "");
-        let values = join(positions.iter().map(|at| format!(", __lakeledger_v{at} AS v{at}")), "");
-        let rows = format!(
-            "SELECT step AS __lakeledger_step, merged AS __lakeledger_merged, rid AS rowid{hidden}{} FROM ({images})",
-            join(named, "")
-        );
-        let predicate = &filter.predicate;
-        let (hit, keep) = if only_hits {
-            ("true".into(), format!(" WHERE {predicate}"))
-        } else {
-            (format!("{predicate}::BOOLEAN"), String::new())
-        };
-        Ok(format!(
-            "SELECT __lakeledger_step AS step, rowid AS rid, __lakeledger_merged AS merged, {hit} AS hit{values} FROM ({rows}){keep}"
-        ))
+        let named = filter.fields.iter().map(|(name, field)| {
+            format!(", {} AS {}", self.typed(side, field, |at| self.read_value(side, at)), ident(name))
+        });
+        let hidden = list(|value, name| format!(", {value} AS __lakeledger_{name}"));
+        let shown = list(|_, name| format!(", __lakeledger_{name} AS {name}"));
+        let rows = format!("SELECT rid AS rowid{hidden}{} FROM ({rows})", join(named, ""));
+        match only_hits {
+            true => format!("SELECT rowid AS rid, true AS hit{shown} FROM ({rows}) WHERE {}", filter.predicate),
+            false => format!("SELECT rowid AS rid, {}::BOOLEAN AS hit{shown} FROM ({rows})", filter.predicate),
+        }
     }
 
     /// A field's value on one side, in the type that results give it. It is NULL from before the column existed.

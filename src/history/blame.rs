@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::fields::{Fields, with_fields};
 use super::pairs::{Matching, Pairs, commits};
 use super::probe::Doubt;
-use super::{ChangeTypes, History, OPTIONS, Options, Step, TABLE};
+use super::{ChangeTypes, History, Need, OPTIONS, Options, Step, TABLE};
 use crate::host::{Call, Function, Parameter, Plan, Query, Result, Rows, columns};
 use crate::lake::scan::Side;
 use crate::lake::{DUCKLAKE_NAME, Range, SnapshotId, locate};
@@ -41,7 +41,7 @@ const LOG: &str = "
 const LOG_BATCH: &str = "
     INSERT INTO temp.lakeledger_log
     SELECT step, kind, rid, CASE WHEN kind <> 'delete' THEN {id} END, CASE WHEN kind <> 'insert' THEN {old_id} END,
-           CASE WHEN {paired} AND kind = 'update' THEN list_select({threads}, list_transform(changed, lambda slot: slot + 1)) END,
+           CASE WHEN  kind = 'update' THEN list_select({threads}, list_transform(changed, lambda slot: slot + 1)) END,
            kind = 'update' AND old_hit IS NOT TRUE
     FROM ({pairs})";
 
@@ -103,7 +103,8 @@ fn plan(call: &Call) -> Result<Plan> {
 fn blame(history: &Arc<History>) -> Result<Rows> {
     let (db, fields, steps) = (&history.lake.db, &history.fields, history.steps()?);
     let Some((batch, step)) = history.state(history.range.end)? else { return Ok(Rows::values(Vec::new())) };
-    let state = Pairs::new(batch, vec![step], &Matching::Never, true, fields, ChangeTypes::ALL)?;
+    let batch = history.around_hits(&batch)?.unwrap_or(batch);
+    let state = Pairs::new(batch, vec![step], Matching::Never, true, fields, ChangeTypes::ALL)?;
     log_changes(history, &steps)?;
     // The filter chooses current rows. If one of them did not always match, its earlier changes are needed too.
     let entered = "SELECT count(*) > 0 FROM temp.lakeledger_log WHERE entered";
@@ -143,16 +144,11 @@ fn blame(history: &Arc<History>) -> Result<Rows> {
 fn log_changes(history: &Arc<History>, steps: &[Step]) -> Result<()> {
     let (db, fields) = (&history.lake.db, &history.fields);
     db.execute(LOG)?;
-    for pairs in history.changes_in(steps.to_vec(), ChangeTypes::ALL)? {
+    for pairs in history.changes_in(steps.to_vec(), ChangeTypes::ALL)?.needing(Need::UpdatedCells) {
         let pairs = pairs?;
         let (id, old_id) = (identity(&pairs, Side::New, fields), identity(&pairs, Side::Old, fields));
-        let values = [
-            ("id", &*id),
-            ("old_id", &old_id), // As a constant, this spares a batch of plain inserts from reading any values.
-            ("paired", &pairs.batch.two_sided().to_string()),
-            ("threads", &threads(&pairs)),
-            ("pairs", pairs.with_moved_rows()),
-        ];
+        let values =
+            [("id", &*id), ("old_id", &old_id), ("threads", &threads(&pairs)), ("pairs", pairs.with_moved_rows())];
         db.execute(&fill(LOG_BATCH, &values))?;
     }
     Ok(())

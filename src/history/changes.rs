@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::batch::{Batch, Slot, Source};
+use super::narrow::Need;
 use super::pairs::{Matching, Pairs};
 use super::probe::{Doubt, Facts, probe, probe_rowids};
 use super::{ChangeTypes, History, Step};
@@ -23,12 +24,21 @@ const ALWAYS_CHECK_KEY_ROWS: i64 = 1_000_000;
 pub struct Changes {
     history: Arc<History>,
     types: ChangeTypes,
+    need: Need,
     steps: VecDeque<Step>,
     budget: i64,
     /// Steps in which several rows have no key yet, so that only rowids can pair them.
     keyless: Vec<SnapshotId>,
     /// Rows to be read. It is taken when the key has been checked at the range's end.
     unchecked: Option<i64>,
+}
+
+pub(super) struct Pairing {
+    pub matching: Matching,
+    /// Whether the row filter may reach the scans.
+    pub only_hits: bool,
+    /// About the rows that will be read, if they had to be probed.
+    pub facts: Option<Vec<Facts>>,
 }
 
 impl History {
@@ -50,13 +60,26 @@ impl History {
         let steps: VecDeque<Step> =
             steps.into_iter().filter(|step| types.possible(step.old_rows, step.new_rows)).collect();
         let unchecked = keyed.then(|| steps.iter().map(|step| self.volume(step)).sum::<Result<i64>>()).transpose()?;
-        Ok(Changes { history: self.clone(), types, steps, budget: FIRST_BATCH_ROWS, keyless: Vec::new(), unchecked })
+        Ok(Changes {
+            history: self.clone(),
+            types,
+            need: Need::Rows,
+            steps,
+            budget: FIRST_BATCH_ROWS,
+            keyless: Vec::new(),
+            unchecked,
+        })
     }
 
     /// A result with one query for each batch.
-    pub fn relay(self: &Arc<Self>, types: ChangeTypes, query: fn(&History, &Pairs) -> Query) -> Result<Rows> {
+    pub fn relay(
+        self: &Arc<Self>,
+        types: ChangeTypes,
+        need: Need,
+        query: fn(&History, &Pairs) -> Query,
+    ) -> Result<Rows> {
         let history = self.clone();
-        Ok(Rows::Queries(Box::new(self.changes(types)?.map(move |pairs| Ok(query(&history, &pairs?))))))
+        Ok(Rows::Queries(Box::new(self.changes(types)?.needing(need).map(move |pairs| Ok(query(&history, &pairs?))))))
     }
 
     fn volume(&self, step: &Step) -> Result<i64> {
@@ -129,6 +152,10 @@ pub fn repeated_key(table: &str, step: impl std::fmt::Display, key: &str) -> Err
 }
 
 impl Changes {
+    pub fn needing(self, need: Need) -> Self {
+        Self { need, ..self }
+    }
+
     /// The steps that can share a query with the next one.
     fn take_steps(&mut self) -> Result<Vec<Step>> {
         let (mut taken, mut rows) = (Vec::<Step>::new(), 0);
@@ -177,9 +204,13 @@ impl Changes {
 
     fn next_pairs(&mut self) -> Result<Option<Pairs>> {
         while let Some((batch, steps)) = self.next_batch()? {
-            match self.matching(&batch, &steps)? {
-                Some((matching, only_hits)) => {
-                    return Pairs::new(batch, steps, &matching, only_hits, &self.history.fields, self.types).map(Some);
+            let near = self.history.around_hits(&batch)?;
+            match self.matching(&batch, near.as_ref(), &steps)? {
+                Some(pairing) => {
+                    let batch = near.filter(|_| pairing.only_hits).unwrap_or(batch);
+                    let (batch, fields) =
+                        (self.history.narrow(batch, &pairing, self.need, self.types)?, &self.history.fields);
+                    return Pairs::new(batch, steps, pairing.matching, pairing.only_hits, fields, self.types).map(Some);
                 }
                 None => self.put_back(steps),
             }
@@ -187,8 +218,8 @@ impl Changes {
         self.check_key_at_end().map(|()| None)
     }
 
-    /// How to pair a batch, and whether the row filter may reach its scans. None asks for it to be grouped again.
-    fn matching(&mut self, batch: &Batch, steps: &[Step]) -> Result<Option<(Matching, bool)>> {
+    /// How to pair a batch, given its part `near` the row filter's hits. None asks for it to be grouped again.
+    fn matching(&mut self, batch: &Batch, near: Option<&Batch>, steps: &[Step]) -> Result<Option<Pairing>> {
         let history = self.history.clone();
         let (db, fields) = (&history.lake.db, &history.fields);
         let key = batch.key_slots(fields).filter(|_| !self.keyless.contains(&steps[0].snapshot.id));
@@ -199,22 +230,25 @@ impl Changes {
         };
         let paired = steps.iter().any(|step| step.old_rows && step.new_rows);
         if key.is_none() && (!paired || batch.rebuilt()) {
-            return Ok(Some((Matching::Never, true)));
+            return Ok(Some(Pairing { matching: Matching::Never, only_hits: true, facts: None }));
         }
         // The filter may reach the scans if it splits no pair: if each row that it keeps has its partner kept too.
         let mut facts = Vec::new();
-        let mut only_hits = fields.filter.is_some();
-        if only_hits {
-            facts = probe(db, batch, key.as_deref().unwrap_or_default(), fields, true)?;
+        let mut only_hits = false;
+        if let Some(near) = near {
+            facts = probe(db, near, key.as_deref().unwrap_or_default(), fields, true)?;
             only_hits = !facts.iter().any(|facts| (facts.lost || facts.found) && two_sided(facts.step));
         }
         let Some(key) = key else {
-            let facts = probe_rowids(db, batch, fields)?;
-            if let Some(&(step, doubt)) = history.doubts(batch, &facts)?.first().filter(|_| history.options.strict) {
+            let all = probe_rowids(db, batch, fields)?;
+            if let Some(&(step, doubt)) = history.doubts(batch, &all)?.first().filter(|_| history.options.strict) {
                 return Err(history.refuse(step, doubt));
             }
-            let repeated = facts.iter().any(|facts| facts.ambiguous);
-            return Ok(Some(if repeated { (Matching::RepeatedRowid, false) } else { (Matching::Rowid, only_hits) }));
+            let repeated = all.iter().any(|facts| facts.ambiguous);
+            let (matching, only_hits) =
+                if repeated { (Matching::RepeatedRowid, false) } else { (Matching::Rowid, only_hits) };
+            let facts = if only_hits { Some(facts) } else { Some(all).filter(|all| !all.is_empty()) };
+            return Ok(Some(Pairing { matching, only_hits, facts }));
         };
         if !only_hits {
             facts = probe(db, batch, &key, fields, false)?;
@@ -229,10 +263,10 @@ impl Changes {
         }
         let matching = match facts.iter().any(|facts| facts.lost && facts.found) && !batch.rebuilt() {
             _ if !paired => Matching::Never,
-            true => Matching::KeyThenRowid(key),
-            false => Matching::Key(key),
+            true => Matching::KeyThenRowid,
+            false => Matching::Key,
         };
-        Ok((self.keyless.len() == known).then_some((matching, only_hits)))
+        Ok((self.keyless.len() == known).then_some(Pairing { matching, only_hits, facts: Some(facts) }))
     }
 
     /// Each step's check sees only that step's rows. This one finds a key that was repeated a row at a time.
@@ -244,6 +278,7 @@ impl Changes {
         let Some((batch, _)) = history.state(history.range.end)? else { return Ok(()) };
         let Some(key) = batch.key_slots(&history.fields) else { return Ok(()) };
         if batch.rows <= ALWAYS_CHECK_KEY_ROWS.max(changed * 2) {
+            let batch = history.around_hits(&batch)?.unwrap_or(batch);
             for facts in probe(&history.lake.db, &batch, &key, &history.fields, true)? {
                 if let Some(key) = facts.repeated.filter(|_| !facts.only_blank_repeats) {
                     return Err(repeated_key(&history.table.display_name(), facts.step, &key));

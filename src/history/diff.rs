@@ -7,7 +7,7 @@ use super::fields::{Fields, with_fields};
 use super::pairs::Pairs;
 use super::probe::probe;
 use super::view_diff::ViewDiff;
-use super::{ChangeTypes, History, OPTIONS, Options, Step};
+use super::{ChangeTypes, History, Need, OPTIONS, Options, Step};
 use crate::host::{Call, Function, Parameter, Plan, Query, Result, Rows, columns};
 use crate::lake::scan::Side;
 use crate::lake::{DUCKLAKE_NAME, ObjectKind, Range, SnapshotId, locate};
@@ -49,7 +49,7 @@ fn plan(call: &Call) -> Result<Plan> {
     }
     let history = History::at(call, &location, Range { start: Some(from.next()), end: to }, options)?;
     Ok(Plan::new(with_fields(columns(COLUMNS), &history.fields.key), move |_| {
-        let changes = history.net_changes(from, to, types)?;
+        let changes = history.net_changes(from, to, types)?.needing(Need::Cells);
         Ok(Rows::Queries(Box::new(changes.map(move |pairs| Ok(query(&history.fields, &pairs?, backward))))))
     }))
 }

@@ -2,7 +2,7 @@
 
 use super::fields::with_fields;
 use super::pairs::Pairs;
-use super::{ChangeTypes, History, OPTIONS, TABLE};
+use super::{ChangeTypes, History, Need, OPTIONS, TABLE};
 use crate::host::{Call, Function, Parameter, Plan, Query, Result, columns};
 use crate::lake::scan::Side;
 use crate::lake::{DUCKLAKE_NAME, RANGE};
@@ -30,7 +30,9 @@ const IMAGES: &str = "
 
 fn plan(call: &Call) -> Result<Plan> {
     let (history, types) = (History::of(call)?, ChangeTypes::of(call, ChangeTypes::ALL)?);
-    Ok(Plan::new(with_fields(columns(COLUMNS), &history.fields.shown), move |_| history.relay(types, query)))
+    Ok(Plan::new(with_fields(columns(COLUMNS), &history.fields.shown), move |_| {
+        history.relay(types, Need::Rows, query)
+    }))
 }
 
 fn query(history: &History, pairs: &Pairs) -> Query {

@@ -86,6 +86,11 @@ impl Fields {
         let compared = all.iter().filter(|field| chosen.is_none() || names(field)).cloned().collect();
         Ok(Self { compared, shown: chosen.unwrap_or(live), key, filter, nan_is_null: options.nan_is_null })
     }
+
+    /// Those that the key or the row filter reads.
+    pub fn matched_or_filtered(&self) -> impl Iterator<Item = &Field> {
+        self.filter.iter().flat_map(|filter| &filter.fields).map(|(_, field)| field).chain(&self.key)
+    }
 }
 
 fn pick(fields: &[Field], names: &[String], table: &str, argument: &str) -> Result<Vec<Field>> {

@@ -2,7 +2,7 @@
 
 use super::fields::with_fields;
 use super::pairs::Pairs;
-use super::{ChangeTypes, History, OPTIONS, TABLE};
+use super::{ChangeTypes, History, Need, OPTIONS, TABLE};
 use crate::host::{Call, Function, Parameter, Plan, Query, Result, columns};
 use crate::lake::{DUCKLAKE_NAME, RANGE};
 
@@ -30,7 +30,7 @@ const COLUMNS: &[&str] = &[
 
 fn plan(call: &Call) -> Result<Plan> {
     let (history, types) = (History::of(call)?, ChangeTypes::of(call, ChangeTypes::UPDATES)?);
-    Ok(Plan::new(with_fields(columns(COLUMNS), &history.fields.key), move |_| history.relay(types, query)))
+    Ok(Plan::new(with_fields(columns(COLUMNS), &history.fields.key), move |_| history.relay(types, Need::Cells, query)))
 }
 
 fn query(history: &History, pairs: &Pairs) -> Query {

@@ -9,19 +9,19 @@ use crate::lake::scan::{Side, TEMPORARY_ROWIDS};
 use crate::sql::{self, fill, join, nullable};
 
 /// Up to this many cells, a batch's result is held in memory and put in rowid order.
-const SMALL_CELLS: i64 = 500_000;
+pub const SMALL_CELLS: i64 = 500_000;
 
 /// How rows find their partners.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Matching {
     /// No row has one.
     Never,
     Rowid,
     /// By rowid, and among rows that share one, in the order of their values.
     RepeatedRowid,
-    /// By these slots.
-    Key(Vec<usize>),
-    /// By these slots, and what is left by rowid: an edit of the key itself.
-    KeyThenRowid(Vec<usize>),
+    Key,
+    /// By key, and what is left by rowid: an edit of the key itself.
+    KeyThenRowid,
 }
 
 pub struct Pairs {
@@ -54,7 +54,7 @@ impl Pairs {
     pub fn new(
         batch: Batch,
         steps: Vec<Step>,
-        matching: &Matching,
+        matching: Matching,
         only_hits: bool,
         fields: &Fields,
         types: ChangeTypes,
@@ -72,7 +72,7 @@ impl Pairs {
         let changed = format!("list_concat([]::INTEGER[]{})", join(changed, ""));
         let moved = match matching {
             _ if !batch.single => "kind = 'update'",
-            Matching::Key(_) | Matching::KeyThenRowid(_) => "kind = 'update' AND rid <> old_rid",
+            Matching::Key | Matching::KeyThenRowid => "kind = 'update' AND rid <> old_rid",
             _ => "false",
         };
         Ok(Self { all: format!("SELECT *, {changed} AS changed, {moved} AS moved FROM ({rows})"), batch, steps })
@@ -140,7 +140,7 @@ impl Pairs {
     }
 
     pub fn is_small(&self) -> bool {
-        self.batch.rows.saturating_mul(self.batch.slots.len().max(1) as i64) <= SMALL_CELLS
+        self.batch.cells <= SMALL_CELLS
     }
 }
 
@@ -178,25 +178,26 @@ fn unpaired(batch: &Batch, old: &str, new: &str, types: ChangeTypes) -> String {
 fn joined(
     batch: &Batch,
     sides: [String; 2],
-    matching: &Matching,
+    matching: Matching,
     fields: &Fields,
     types: ChangeTypes,
 ) -> Result<String> {
-    let (key, with) = match matching {
-        Matching::Key(key) => (&key[..], String::new()),
-        Matching::KeyThenRowid(key) => {
+    let keyed = matches!(matching, Matching::Key | Matching::KeyThenRowid);
+    let key = &batch.key_slots(fields).filter(|_| keyed).unwrap_or_default();
+    let with = match matching {
+        Matching::KeyThenRowid => {
             let parts = join((0..key.len()).map(|index| format!("k{index}")), ", ");
             let (identities, temporary) = (identities(batch, key, fields, false)?, TEMPORARY_ROWIDS.to_string());
-            (&key[..], fill(EDITED_KEYS, &[("parts", &parts), ("identities", &identities), ("temporary", &temporary)]))
+            fill(EDITED_KEYS, &[("parts", &parts), ("identities", &identities), ("temporary", &temporary)])
         }
-        _ => (&[][..], String::new()),
+        _ => String::new(),
     };
     // Each side gets the columns `m0`, `m1` and so on, which are equal in a pair.
     let marks = |side: Side| -> Vec<String> {
         let key = key.iter().map(|&at| batch.key_value(side, at));
         match matching {
-            Matching::Key(_) => key.collect(),
-            Matching::KeyThenRowid(_) => {
+            Matching::Key => key.collect(),
+            Matching::KeyThenRowid => {
                 key.map(|part| format!("CASE WHEN link IS NULL THEN {part} END")).chain(["link".into()]).collect()
             }
             Matching::RepeatedRowid => {

@@ -20,6 +20,9 @@ pub struct Facts {
     pub lost: bool,
     pub found: bool,
     pub both_sides: bool,
+    /// Whether some key has another rowid on the new side.
+    pub moved: bool,
+
     replaces_temporary: bool,
     /// The worst of `merged` among the new rows, and among those with no partner.
     merged: i64,
@@ -75,11 +78,13 @@ const FACTS: &str = "
            bool_or(repeats AND olds > 0 AND olds < images),
            bool_or(olds = images), bool_or(olds = 0), bool_or(olds > 0) AND bool_or(olds < images),
            {temporary},
-           max(merged)::BIGINT, max(CASE WHEN olds = 0 THEN merged ELSE 0 END)::BIGINT
+           max(merged)::BIGINT, max(CASE WHEN olds = 0 THEN merged ELSE 0 END)::BIGINT,
+           coalesce(bool_or(olds > 0 AND olds < images AND rids <> 0), false)
     FROM (
         SELECT *, olds > 1 OR images - olds > 1 AS repeats
         FROM (
-            SELECT step, {names}, sum(is_old)::BIGINT AS olds, count(*) AS images, max(merged) AS merged
+            SELECT step, {names}, sum(is_old)::BIGINT AS olds, count(*) AS images, max(merged) AS merged,
+                   {rids} AS rids
             FROM ({images}) GROUP BY step, {names}
         )
     )
@@ -101,6 +106,9 @@ pub fn identities(batch: &Batch, key: &[usize], fields: &Fields, only_hits: bool
 
 /// The facts of each step that has rows, in order. An empty `key` asks about rowids.
 pub fn probe(db: &Connection, batch: &Batch, key: &[usize], fields: &Fields, only_hits: bool) -> Result<Vec<Facts>> {
+    if batch.is_empty() {
+        return Ok(Vec::new());
+    }
     let parts = || (0..key.len().max(1)).map(|index| format!("k{index}"));
     let names =
         key.iter().map(|&at| batch.slots[at].field.column.name.as_str()).chain(key.is_empty().then_some("rowid"));
@@ -109,12 +117,14 @@ pub fn probe(db: &Connection, batch: &Batch, key: &[usize], fields: &Fields, onl
         .map(|(name, part)| format!("{} || coalesce({part}::VARCHAR, 'NULL')", literal(&format!("{name} = "))));
     let temporary =
         if key.is_empty() { format!("bool_or(olds > 0 AND k0 >= {TEMPORARY_ROWIDS})") } else { "false".into() };
+
     let sql = fill(
         FACTS,
         &[
             ("shown", &format!("CASE WHEN repeats THEN {} END", join(shown, " || ', ' || "))),
             ("blank", &join(parts().map(|part| format!("{part} IS NULL")), " AND ")),
             ("temporary", &temporary),
+            ("rids", if key.is_empty() { "0" } else { "bit_xor(rid)" }),
             ("names", &join(parts(), ", ")),
             ("images", &identities(batch, key, fields, only_hits)?),
         ],
@@ -132,6 +142,7 @@ pub fn probe(db: &Connection, batch: &Batch, key: &[usize], fields: &Fields, onl
             replaces_temporary: row.get(7)?,
             merged: row.get(8)?,
             merged_alone: row.get(9)?,
+            moved: row.get(10)?,
         });
     }
     facts.sort_by_key(|facts| facts.step);

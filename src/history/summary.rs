@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::pairs::commits;
-use super::{ChangeTypes, History, OPTIONS, TABLE};
+use super::{ChangeTypes, History, Need, OPTIONS, TABLE};
 use crate::host::{Call, Function, Plan, Query, Result, Rows, Value, columns};
 use crate::lake::{DUCKLAKE_NAME, RANGE, SnapshotId};
 use crate::sql::{self, fill};
@@ -61,7 +61,7 @@ fn plan(call: &Call) -> Result<Plan> {
 
 fn summarize(history: &Arc<History>) -> Result<Rows> {
     let steps = history.steps()?;
-    let mut counts = count(history, history.changes_in(steps.clone(), ChangeTypes::ALL)?)?;
+    let mut counts = count(history, history.changes_in(steps.clone(), ChangeTypes::ALL)?.needing(Need::UpdatedCells))?;
     let (mut totals, mut by_column) = (Vec::<Vec<Value>>::new(), Vec::<Vec<Value>>::new());
     for step in &steps {
         let id = step.snapshot.id;

@@ -99,7 +99,7 @@ impl ViewDiff {
         {
             return Err(repeated_key(&self.view.display_name(), format!("{} or {}", old.at, new.at), &repeated));
         }
-        Pairs::new(batch, Vec::new(), &Matching::Key(key), false, &self.fields, types)
+        Pairs::new(batch, Vec::new(), Matching::Key, false, &self.fields, types)
     }
 
     /// After a rewrite, a table's statistics cover only its live rows, yet DuckDB trusts them for earlier versions.

@@ -2,7 +2,7 @@
 
 use super::feed::CHANGE_TYPES;
 use super::pairs::Pairs;
-use super::{ChangeTypes, History, OPTIONS, TABLE};
+use super::{ChangeTypes, History, Need, OPTIONS, TABLE};
 use crate::host::{Call, Function, Plan, Query, Result, ResultColumn, columns};
 use crate::lake::scan::Side;
 use crate::lake::{DUCKLAKE_NAME, RANGE};
@@ -34,7 +34,7 @@ fn plan(call: &Call) -> Result<Plan> {
         columns(&["snapshot_id BIGINT", "rowid BIGINT", "change_type VARCHAR", "changed_columns VARCHAR[]"]);
     result.extend(["old_row", "new_row"].map(|name| ResultColumn::new(name, &row_type)));
     result.extend(columns(&["snapshot_time TIMESTAMPTZ", "author VARCHAR", "commit_message VARCHAR"]));
-    Ok(Plan::new(result, move |_| history.relay(types, query)))
+    Ok(Plan::new(result, move |_| history.relay(types, Need::Rows, query)))
 }
 
 fn query(history: &History, pairs: &Pairs) -> Query {

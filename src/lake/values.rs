@@ -1,5 +1,7 @@
 //! SQL that compares a column's values exactly, and that carries them from one definition of it to another.
 
+use std::collections::HashMap;
+
 use super::{Column, Shape};
 use crate::sql::{fill, ident, join, literal};
 
@@ -83,6 +85,16 @@ pub fn convert(value: &str, from: &Column, to: &Column, missing: Missing) -> Str
         _ => value.to_owned(),
     };
     format!("CAST({converted} AS {})", to.sql_type())
+}
+
+/// `, value AS c<id>` for each of `wanted`, from rows that have the `stored` columns. `read` gives one of those.
+pub fn as_columns(stored: &[Column], wanted: &[&Column], read: impl Fn(&Column) -> String) -> String {
+    let stored: HashMap<_, _> = stored.iter().map(|column| (column.id, column)).collect();
+    let value = |to: &Column| match stored.get(&to.id) {
+        Some(from) => convert(&read(from), from, to, Missing::Default),
+        None => to.initial_value(),
+    };
+    join(wanted.iter().map(|to| format!(", {} AS c{}", value(to), to.id)), "")
 }
 
 fn same_layout(a: &Column, b: &Column) -> bool {

@@ -2,23 +2,23 @@
 //!
 //! Each stored row gets the snapshots at which it was `written` and `deleted`, and those place it in a window.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::files::{FileFacts, data_scan, delete_scan};
+use super::inlined::InlinedTable;
 use super::storage::{DataFile, Storage, holding, inlined_deletes};
-use super::{Side, TEMPORARY_ROWIDS, Window, column_list, merged, no_images};
+use super::{Side, Stretches, TEMPORARY_ROWIDS, Window, column_list, no_images};
 use crate::host::{Result, Value};
-use crate::lake::{Column, Lake, Shape, SnapshotId};
-use crate::sql::{self, fill, join, literal, nullable};
+use crate::lake::{Column, SnapshotId};
+use crate::sql::{self, fill};
 
-/// The Parquet field ids under which a file may hold its rows' rowids and snapshots.
-const ROWID_FIELD: i64 = 2_147_483_540;
-const SNAPSHOT_FIELD: i64 = 2_147_483_539;
-
+#[derive(Clone)]
 pub(super) struct Scan {
     pub storage: Arc<Storage>,
     pub side: Side,
     pub windows: Vec<Window>,
+    /// The only rows of the files that matter, if that is known.
+    pub within: Option<Stretches>,
 }
 
 /// Which of a file's rows a scan keeps.
@@ -37,16 +37,8 @@ const FEW_FILES: usize = 2;
 const MANY_DELETES: i64 = 10_000;
 
 const STORED_ROWS: &str = "
-    SELECT coalesce(d.stored_rid, {row_id_start} + d.file_row_number) AS rid,
-           CASE WHEN NOT {partial} THEN {no} WHEN d.stored_rid IS NULL THEN {by_position}
-                WHEN {row_id_start} IS NULL THEN {kept_rowids} ELSE {no} END AS merged,
-           CASE WHEN {partial} THEN coalesce(d.stored_snapshot, {began}) ELSE {began} END AS written,
-           {deleted} AS deleted{columns}
-    FROM {data} d {joins}";
-
-/// What the catalog says of each file, as `f` holds it.
-const FILE_FACTS: [&str; 6] =
-    ["source UBIGINT", "file BIGINT", "row_id_start BIGINT", "partial BOOLEAN", "began BIGINT", "ended BIGINT"];
+    SELECT {rid} AS rid, {merged} AS merged, {written} AS written, {deleted} AS deleted{columns}
+    FROM {data} d {joins} WHERE {kept}";
 
 const DELETE_FILES: &str = "
     SELECT m.file, x.pos, coalesce(x.stamp, m.began) AS deleted
@@ -55,10 +47,9 @@ const DELETE_FILES: &str = "
 impl Scan {
     pub fn sql(&self, columns: &[&Column]) -> Result<String> {
         let storage = &self.storage;
-        let files: Vec<&DataFile> = storage.files_of(self.side, &self.windows).collect();
         let mut parts = Vec::new();
         // Of a file that only lost some rows, just those are kept.
-        let (whole, partly): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| {
+        let (whole, partly): (Vec<_>, Vec<_>) = self.files().partition(|file| {
             self.side == Side::New || file.span.end.is_some_and(|end| holding(&self.windows, end).is_some())
         });
         let least = if partly.len() <= FEW_FILES { 1 } else { MANY_DELETES };
@@ -72,7 +63,7 @@ impl Scan {
                 parts.push(self.stored_rows(&files, keep, columns));
             }
         }
-        for table in storage.inlined.iter().filter(|table| table.since <= self.last()) {
+        for table in self.inlined() {
             parts.push(table.rows(&storage.lake, &storage.columns, columns)?);
         }
         if parts.is_empty() {
@@ -98,6 +89,34 @@ impl Scan {
         })
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &DataFile> {
+        let files = self.storage.files_of(self.side, &self.windows);
+        files.filter(|file| self.within.as_ref().is_none_or(|within| within.rows_in(file.id) > 0))
+    }
+
+    pub fn file_rows(&self, columns: &[&Column]) -> Option<String> {
+        let files: Vec<&DataFile> = self.files().collect();
+        let facts = (!files.is_empty()).then(|| FileFacts::of(&files))?;
+        Some(format!(
+            "SELECT {} AS file, d.file_row_number AS pos, {} AS rid{} FROM {} d {}",
+            facts.get("file"),
+            facts.rowid(),
+            column_list(columns),
+            data_scan(&files, columns),
+            facts.join()
+        ))
+    }
+
+    /// A condition on a position in any of these files, which lets a scan skip row groups.
+    fn in_bounds(&self, files: &[&DataFile], position: &str) -> Option<String> {
+        let bounds = self.within.as_ref()?.bounds(files.iter().map(|file| file.id))?;
+        Some(format!("{position} BETWEEN {} AND {}", bounds.start(), bounds.end()))
+    }
+
+    pub fn inlined(&self) -> impl Iterator<Item = &InlinedTable> {
+        self.storage.inlined.iter().filter(|table| table.bears_on(self.side, &self.windows))
+    }
+
     fn last(&self) -> SnapshotId {
         self.windows.last().map_or(SnapshotId::ORIGIN, |window| window.after)
     }
@@ -114,63 +133,51 @@ impl Scan {
 
     fn has_dense_deletes(&self, file: &DataFile, least: i64) -> bool {
         let deleted: i64 = file.deletes.iter().map(|deletes| deletes.rows).sum();
+        let bounds = self.within.as_ref().and_then(|within| within.bounds([file.id]));
+        let deleted = bounds.map_or(deleted, |bounds| deleted.min(bounds.end() - bounds.start()));
         self.windows.len() == 1 && deleted >= least.max(file.rows / DENSE_ONE_IN) && file.rows <= i64::from(i32::MAX)
     }
 
     fn stored_rows(&self, files: &[&DataFile], keep: Keep, columns: &[&Column]) -> String {
-        let describe = |(index, file): (i64, &&DataFile)| -> Vec<Value> {
-            let partial = file.partial_max.is_some();
-            let (began, ended) = (file.span.begin.into(), file.span.end.into());
-            vec![index.into(), file.id.into(), file.row_id_start.into(), partial.into(), began, ended]
-        };
-        let facts: Vec<_> = (0..).zip(files).map(describe).collect();
-        let catalog = sql::rows(&FILE_FACTS, &facts);
-        // One file's facts are constants, which spares every row a join.
-        let [_, file, row_id_start, partial, began, ended] = std::array::from_fn(|index| {
-            let (name, sql_type) = FILE_FACTS[index].split_once(' ').unwrap_or_default();
-            match (&facts[..], &facts[0][index]) {
-                ([_], Value::Int(number)) => format!("{number}::{sql_type}"),
-                ([_], Value::Bool(flag)) => flag.to_string(),
-                ([_], _) => format!("NULL::{sql_type}"),
-                _ => format!("f.{name}"),
-            }
-        });
-        let by_file =
-            if files.len() > 1 { format!("JOIN {catalog} f ON d.file_index = f.source") } else { String::new() };
+        let facts = FileFacts::of(files);
+        let (file, ended) = (facts.get("file"), facts.get("ended"));
+        let mut kept = self.in_bounds(files, "d.file_row_number").unwrap_or("true".into());
         let (joins, deleted) = match (keep, self.deletes(files)) {
-            (_, None) => (by_file, ended),
+            (_, None) => (facts.join(), ended),
             (Keep::Marked, Some(deletes)) => {
                 let Window { before, after, .. } = self.windows[0];
                 let wanted = format!("file = {file} AND deleted > {before} AND deleted <= {after}");
                 let bitmap = format!("SELECT bitstring_agg(pos, 0, {}) FROM ({deletes}) WHERE {wanted}", files[0].rows);
-                (format!("WHERE get_bit(({bitmap}), d.file_row_number::INTEGER) = 1"), format!("{after}::BIGINT"))
+                kept += &format!(" AND get_bit(({bitmap}), d.file_row_number::INTEGER) = 1");
+                (String::new(), format!("{after}::BIGINT"))
+            }
+            (Keep::Deleted, Some(deletes)) if files.len() == 1 => {
+                (format!("JOIN ({deletes}) x ON x.file = {file} AND d.file_row_number = x.pos"), "x.deleted".into())
             }
             (Keep::Deleted, Some(deletes)) => {
                 // The fence keeps the planner from joining the wide rows first.
-                let located = format!("SELECT * FROM ({deletes}) JOIN {catalog} USING (file) OFFSET 0");
+                let located = format!("SELECT * FROM ({deletes}) JOIN {} USING (file) OFFSET 0", facts.table());
                 (
                     format!("JOIN ({located}) f ON d.file_index = f.source AND d.file_row_number = f.pos"),
                     "f.deleted".into(),
                 )
             }
             (Keep::All, Some(deletes)) => (
-                format!("{by_file} LEFT JOIN ({deletes}) x ON x.file = {file} AND d.file_row_number = x.pos"),
+                format!("{} LEFT JOIN ({deletes}) x ON x.file = {file} AND d.file_row_number = x.pos", facts.join()),
                 format!("least(x.deleted, {ended})"),
             ),
         };
         fill(
             STORED_ROWS,
             &[
-                ("no", &merged::NO.to_string()),
-                ("by_position", &merged::BY_POSITION.to_string()),
-                ("kept_rowids", &merged::KEPT_ROWIDS.to_string()),
-                ("row_id_start", &row_id_start),
-                ("partial", &partial),
-                ("began", &began),
+                ("rid", &facts.rowid()),
+                ("merged", &facts.merged()),
+                ("written", &facts.written()),
                 ("deleted", &deleted),
                 ("columns", &column_list(columns)),
                 ("data", &data_scan(files, columns)),
                 ("joins", &joins),
+                ("kept", &kept),
             ],
         )
     }
@@ -199,7 +206,13 @@ impl Scan {
             let sources = sql::rows(&["source UBIGINT", "file BIGINT", "began BIGINT"], &sources.collect::<Vec<_>>());
             let paths = stored.iter().filter_map(|(_, deletes)| deletes.path.as_deref());
             let scan = delete_scan(paths, stored.iter().map(|(_, deletes)| deletes.rows).sum());
-            parts.push(fill(DELETE_FILES, &[("scan", &scan), ("sources", &sources)]));
+            parts.push(match stored[..] {
+                [(file, only)] => format!(
+                    "SELECT {file}::BIGINT AS file, pos, coalesce(stamp, {}) AS deleted FROM {scan}",
+                    only.first
+                ),
+                _ => fill(DELETE_FILES, &[("scan", &scan), ("sources", &sources)]),
+            });
         }
         if !inlined.is_empty() {
             let table = self.storage.lake.late_table(&inlined_deletes(&self.storage.table));
@@ -207,7 +220,10 @@ impl Scan {
             // Two writers may both record the delete of one row.
             overlap = true;
         }
-        let all = (!parts.is_empty()).then(|| parts.join(" UNION ALL "))?;
+        let mut all = (!parts.is_empty()).then(|| parts.join(" UNION ALL "))?;
+        if let Some(condition) = self.in_bounds(files, "pos") {
+            all = format!("FROM ({all}) WHERE {condition}");
+        }
         Some(if overlap {
             format!("SELECT file, pos, min(deleted) AS deleted FROM ({all}) GROUP BY 1, 2")
         } else {
@@ -216,7 +232,7 @@ impl Scan {
     }
 
     pub fn has_sound_rowids(&self, side: Side) -> Result<bool> {
-        let files: Vec<&DataFile> = self.storage.files_of(self.side, &self.windows).collect();
+        let files: Vec<&DataFile> = self.files().collect();
         if files.iter().any(|file| file.partial_max.is_some()) {
             return Ok(false);
         }
@@ -227,69 +243,4 @@ impl Scan {
         let sql = format!("SELECT 1 FROM {} WHERE stored_rid >= {TEMPORARY_ROWIDS} LIMIT 1", data_scan(&files, &[]));
         Ok(self.storage.lake.db.query_files(&sql)?.is_empty())
     }
-}
-
-fn field(name: &str, sql_type: &str, default: Option<&str>) -> String {
-    format!("{{name: '{name}', type: {}, default_value: {}}}", literal(sql_type), nullable(default))
-}
-
-/// A lone file is worth a second thread from about this many values.
-const SHARED_SCAN_VALUES: i64 = 1_000_000;
-
-fn parquet_scan<'a>(paths: impl Iterator<Item = &'a str>, fields: &str, rows: i64) -> String {
-    let paths = join(paths.map(literal), ", ");
-    format!(
-        "read_parquet([{paths}], schema := MAP {{{fields}}}, hive_partitioning := false, explicit_cardinality := {rows})"
-    )
-}
-
-/// Columns by field id, so renames and promotions need no care, and a file that lacks one gives its default.
-pub(super) fn data_scan(files: &[&DataFile], columns: &[&Column]) -> String {
-    let stored = [(ROWID_FIELD, "stored_rid"), (SNAPSHOT_FIELD, "stored_snapshot")];
-    let stored = stored.map(|(id, name)| format!("{id}: {}", field(name, "BIGINT", None)));
-    let values = columns.iter().map(|column| {
-        let name = format!("c{}", column.id);
-        format!("{}: {}", column.id, field(&name, &column.sql_type(), column.initial_default.as_deref()))
-    });
-    let (fields, rows) = (join(stored.into_iter().chain(values), ", "), files.iter().map(|file| file.rows).sum());
-    match files {
-        // Given a schema, DuckDB reads a lone file on one thread and a list on all. The copy's rows are never read.
-        [lone] if columns.len() > 1 && lone.rows.saturating_mul(columns.len() as i64) >= SHARED_SCAN_VALUES => {
-            let twice = parquet_scan([lone.path.as_str(); 2].into_iter(), &fields, rows);
-            format!("(SELECT *, file_index, file_row_number FROM {twice} WHERE file_index = 0)")
-        }
-        _ => parquet_scan(files.iter().map(|file| file.path.as_str()), &fields, rows),
-    }
-}
-
-/// `pos`, and `stamp` where the file holds the deletes of several snapshots.
-pub(super) fn delete_scan<'a>(paths: impl Iterator<Item = &'a str>, rows: i64) -> String {
-    let (pos, stamp) = (field("pos", "BIGINT", None), field("stamp", "BIGINT", None));
-    parquet_scan(paths, &format!("'pos': {pos}, '_ducklake_internal_snapshot_id': {stamp}"), rows)
-}
-
-pub(super) fn can_read(lake: &Lake, files: &[&DataFile], columns: &[&Column]) -> Result<bool> {
-    let special = |column: &Column| column.is("VARIANT") || column.is("GEOMETRY");
-    if files.iter().any(|file| !file.plain) || columns.iter().any(|column| column.any(&special)) {
-        return Ok(false);
-    }
-    let is_struct = |column: &Column| matches!(column.shape, Shape::Struct(_));
-    let structs: Vec<_> = columns.iter().filter(|column| column.any(&is_struct)).collect();
-    if structs.is_empty() || files.is_empty() {
-        return Ok(true);
-    }
-    // `read_parquet` matches struct fields by name, which is right only where every file has them as the table does.
-    let paths = join(files.iter().map(|file| literal(&file.path)), ", ");
-    let sql = format!(
-        "SELECT field_id::BIGINT, name, count(*) FROM parquet_schema([{paths}]) WHERE field_id IS NOT NULL GROUP BY 1, 2"
-    );
-    let (mut by_id, mut by_name) = (HashMap::<i64, i64>::new(), HashMap::<(i64, String), i64>::new());
-    for row in lake.db.query(&sql)? {
-        *by_id.entry(row.get(0)?).or_default() += row.get::<i64>(2)?;
-        by_name.insert((row.get(0)?, row.get(1)?), row.get(2)?);
-    }
-    let lacks =
-        |parent: &Column, field: &Column| by_name.get(&(field.id.0, field.name.clone())) != by_id.get(&parent.id.0);
-    let evolved = |column: &Column| is_struct(column) && column.children().iter().any(|field| lacks(column, field));
-    Ok(!structs.iter().any(|column| column.any(&evolved)))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::direct::{data_scan, delete_scan};
+use super::files::{data_scan, delete_scan};
 use super::storage::{DataFile, Storage};
 use crate::host::Result;
 use crate::lake::{Snapshot, SnapshotId};
@@ -64,9 +64,8 @@ impl Storage {
                 }
             }
         }
-        let inlined =
-            |name: &str| format!("SELECT unnest([begin_snapshot, end_snapshot]) FROM {}", self.lake.late_table(name));
-        let mut stamps: Vec<String> = self.inlined.iter().map(|table| inlined(&table.name)).collect();
+        events.extend(self.inlined.iter().flat_map(|table| table.written.union(&table.deleted)));
+        let mut stamps = Vec::new();
         if !mixed_files.is_empty() {
             stamps.push(format!("SELECT stored_snapshot FROM {}", data_scan(&mixed_files, &[])));
         }

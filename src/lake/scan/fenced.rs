@@ -9,9 +9,11 @@ use std::sync::Arc;
 use super::storage::{DataFile, Storage};
 use super::{Side, Window, column_list, merged, no_images};
 use crate::host::Result;
-use crate::lake::{Column, Missing, SnapshotId, convert};
+use crate::lake::values::as_columns;
+use crate::lake::{Column, SnapshotId};
 use crate::sql::{fill, join, literal};
 
+#[derive(Clone)]
 pub(super) struct Scan {
     pub storage: Arc<Storage>,
     pub side: Side,
@@ -71,17 +73,11 @@ impl Scan {
     fn read(&self, source: &str, suffix: &str, at: SnapshotId, columns: &[&Column]) -> Result<String> {
         let stored = self.storage.columns.at(at)?;
         let aliases = join(stored.iter().map(|column| format!("s{}", column.id)), ", ");
-        let value = |to: &&Column| {
-            let value = stored.iter().find(|from| from.id == to.id).map_or_else(
-                || to.initial_value(),
-                |from| convert(&format!("s{}", from.id), from, to, Missing::Default),
-            );
-            format!(", {value} AS c{}", to.id)
-        };
+
         Ok(fence(&format!(
             "SELECT rowid AS rid, snapshot_id AS stamp, filename AS file, file_row_number AS pos{}
              FROM {source} scanned({aliases}) {suffix}",
-            join(columns.iter().map(value), "")
+            as_columns(&stored, columns, |from| format!("s{}", from.id))
         )))
     }
 

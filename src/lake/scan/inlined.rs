@@ -1,13 +1,20 @@
 //! Rows that DuckLake keeps in the catalog, in one table for each version of the schema.
 
+use std::collections::BTreeSet;
+
+use super::{Side, Window};
 use crate::host::Result;
-use crate::lake::{Backend, Column, ColumnHistory, Lake, Missing, Object, SnapshotId, convert};
+use crate::lake::values::as_columns;
+use crate::lake::{Backend, Column, ColumnHistory, Lake, Object, SnapshotId};
 use crate::sql::{fill, join};
 
 pub(super) struct InlinedTable {
     pub name: String,
     /// The snapshot whose columns it has.
-    pub since: SnapshotId,
+    since: SnapshotId,
+    /// The snapshots at which it got rows, and lost some.
+    pub written: BTreeSet<SnapshotId>,
+    pub deleted: BTreeSet<SnapshotId>,
 }
 
 /// A table made when inlining is first turned on takes a new schema version, which has no row of its own.
@@ -17,6 +24,9 @@ const TABLES: &str = "
     LEFT JOIN (FROM {versions} WHERE table_id = {id}) v ON v.schema_version <= t.schema_version
     GROUP BY table_name ORDER BY table_name ASC";
 
+const STAMPS: &str = "
+    SELECT list(DISTINCT written::BIGINT), list(DISTINCT deleted::BIGINT) FROM {table} inlined(rid, written, deleted)";
+
 impl InlinedTable {
     pub fn load(lake: &Lake, table: &Object, columns: &ColumnHistory) -> Result<Vec<Self>> {
         let (tables, versions) = (lake.meta("ducklake_inlined_data_tables"), lake.meta("ducklake_schema_versions"));
@@ -24,24 +34,29 @@ impl InlinedTable {
         let created = columns.changes().first().copied().unwrap_or(table.span.begin);
         let mut found = Vec::new();
         for row in lake.db.query(&sql)? {
-            found.push(Self { name: row.get(0)?, since: row.get::<Option<_>>(1)?.unwrap_or(created) });
+            let (name, since) = (row.get::<String>(0)?, row.get::<Option<_>>(1)?.unwrap_or(created));
+            let stamps = lake.db.query(&fill(STAMPS, &[("table", &lake.late_table(&name))]))?;
+            let set = |at| -> Result<_> {
+                Ok(stamps[0].get::<Option<Vec<Option<SnapshotId>>>>(at)?.into_iter().flatten().flatten().collect())
+            };
+            found.push(Self { name, since, written: set(0)?, deleted: set(1)? });
         }
         Ok(found)
+    }
+
+    /// Whether it may have rows on one side of these windows.
+    pub fn bears_on(&self, side: Side, windows: &[Window]) -> bool {
+        let stamps = if side == Side::Old { &self.deleted } else { &self.written };
+        windows.iter().any(|window| stamps.range(window.before.next()..).next().is_some_and(|&at| window.holds(at)))
     }
 
     /// Every row, as `rid, merged, written, deleted` and `c<id>` for each of `wanted`.
     pub fn rows(&self, lake: &Lake, history: &ColumnHistory, wanted: &[&Column]) -> Result<String> {
         let stored = history.at(self.since)?;
-        let value = |to: &&Column| {
-            let value = stored.iter().find(|from| from.id == to.id).map_or_else(
-                || to.initial_value(),
-                |from| convert(&decode(lake.backend, from), from, to, Missing::Default),
-            );
-            format!(", {value} AS c{}", to.id)
-        };
+
         Ok(format!(
             "SELECT rid, 0 AS merged, written, deleted{} FROM {} inlined(rid, written, deleted{})",
-            join(wanted.iter().map(value), ""),
+            as_columns(&stored, wanted, |from| decode(lake.backend, from)),
             lake.late_table(&self.name),
             join(stored.iter().map(|column| format!(", s{}", column.id)), ""),
         ))

@@ -9,13 +9,19 @@
 mod direct;
 mod expiry;
 mod fenced;
+mod files;
 mod inlined;
 mod storage;
+mod stretches;
+mod unchanged;
+
+use std::collections::HashSet;
 
 pub use fenced::fence;
 pub use storage::Storage;
+pub use stretches::Stretches;
 
-use super::{Column, SnapshotId};
+use super::{Column, ColumnId, SnapshotId};
 use crate::host::Result;
 use crate::sql::join;
 
@@ -59,11 +65,13 @@ pub mod merged {
 }
 
 /// One side of some windows.
+#[derive(Clone)]
 pub struct Images {
     reader: Reader,
     credited_to: Option<SnapshotId>,
 }
 
+#[derive(Clone)]
 enum Reader {
     Direct(direct::Scan),
     Fenced(fenced::Scan),
@@ -83,6 +91,23 @@ impl Images {
         })
     }
 
+    /// Every row of its files, of any snapshot, as `file, pos, rid` and `c<id>`. None if it reads no file itself.
+    pub fn file_rows(&self, columns: &[&Column]) -> Option<String> {
+        if let Reader::Direct(scan) = &self.reader { scan.file_rows(columns) } else { None }
+    }
+
+    /// It may then leave out any row of [`Self::file_rows`] that lies outside these.
+    pub fn keep_to(&mut self, stretches: Stretches) {
+        if let Reader::Direct(scan) = &mut self.reader {
+            scan.within = Some(stretches);
+        }
+    }
+
+    /// Whether it is known to have no rows.
+    pub fn is_empty(&self) -> bool {
+        matches!(&self.reader, Reader::Direct(scan) if scan.files().count() + scan.inlined().count() == 0)
+    }
+
     /// Whether it reads through DuckLake's own scans, which mix a transaction's uncommitted writes into the past.
     pub fn is_fenced(&self) -> bool {
         matches!(self.reader, Reader::Fenced(_))
@@ -91,6 +116,14 @@ impl Images {
     /// The same rows with another `step`.
     pub fn credited_to(self, step: SnapshotId) -> Self {
         Self { credited_to: Some(step), ..self }
+    }
+
+    /// Those of `columns` that are proven equal in each of these rows and any of `new`'s that has its rowid.
+    pub fn unchanged_in(&self, new: &Self, columns: &[ColumnId]) -> Result<HashSet<ColumnId>> {
+        match (&self.reader, &new.reader) {
+            (Reader::Direct(old), Reader::Direct(new)) => unchanged::columns(old, new, columns),
+            _ => Ok(HashSet::new()),
+        }
     }
 
     /// Whether it is known, without reading the rows, that no rowid here is temporary or was made by a merge.

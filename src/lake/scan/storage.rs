@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
+use super::files::can_read;
 use super::inlined::InlinedTable;
 use super::{Images, Reader, Side, Window, direct, fenced};
 use crate::host::{Result, Row};
@@ -170,7 +171,7 @@ impl Storage {
     /// Whether these columns of these windows can be read from the files, and so in one query.
     pub fn reads_directly(&self, windows: &[Window], columns: &[&Column]) -> Result<bool> {
         let files: Vec<_> = self.files_of(Side::Old, windows).chain(self.files_of(Side::New, windows)).collect();
-        Ok(self.read_files && direct::can_read(&self.lake, &files, columns)?)
+        Ok(self.read_files && can_read(&self.lake, &files, columns)?)
     }
 
     /// One side of ordered windows that share a schema. Only a direct read takes several.
@@ -178,7 +179,7 @@ impl Storage {
         let storage = self.clone();
         let reader = match windows {
             &[window] if !directly => Reader::Fenced(fenced::Scan { storage, side, window }),
-            _ => Reader::Direct(direct::Scan { storage, side, windows: windows.to_vec() }),
+            _ => Reader::Direct(direct::Scan { storage, side, windows: windows.to_vec(), within: None }),
         };
         Images { reader, credited_to: None }
     }

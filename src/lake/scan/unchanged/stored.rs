@@ -1,0 +1,90 @@
+//! A row group of a data file, and how to load its columns.
+
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+
+use super::footer::{Chunk, Footer, Group, Layout, Leaf};
+use super::pages::Pages;
+use crate::host::{Connection, File};
+use crate::lake::scan::Stretches;
+use crate::lake::scan::files::ROWID_FIELD;
+use crate::lake::scan::storage::DataFile;
+
+#[derive(Clone, Copy)]
+pub struct RowGroup<'a> {
+    pub file: &'a DataFile,
+    pub footer: &'a Footer,
+    pub group: &'a Group,
+    /// The only rows that matter, if that is known.
+    pub within: Option<&'a Stretches>,
+}
+
+/// One thread's way to the files.
+pub struct Loader<'a> {
+    db: &'a Arc<Connection>,
+    /// No larger chunk is loaded.
+    pub max_bytes: usize,
+    open: Option<(i64, File)>,
+    scratch: Vec<u8>,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(db: &'a Arc<Connection>, max_bytes: usize) -> Self {
+        Self { db, max_bytes, open: None, scratch: Vec::new() }
+    }
+
+    pub fn load(&mut self, group: RowGroup, leaf: &Leaf, pages: &mut Pages) -> Option<()> {
+        let chunk = group.chunk(leaf).filter(|chunk| chunk.plain_bytes.max(chunk.stored_bytes) <= self.max_bytes)?;
+        if self.open.as_ref().is_none_or(|(id, _)| *id != group.file.id) {
+            self.open = Some((group.file.id, File::open(self.db, &group.file.path).ok()?));
+        }
+        pages.load(&mut self.open.as_mut()?.1, chunk, &mut self.scratch)
+    }
+}
+
+impl<'a> RowGroup<'a> {
+    pub fn is(&self, other: &Self) -> bool {
+        std::ptr::eq(self.group, other.group)
+    }
+
+    /// Whether any of these rows of it matters.
+    pub fn matters(&self, rows: Range<u32>) -> bool {
+        let positions = self.group.first + i64::from(rows.start)..self.group.first + i64::from(rows.end);
+        self.within.is_none_or(|within| within.meet(self.file.id, positions))
+    }
+
+    pub fn chunk(&self, leaf: &Leaf) -> Option<&'a Chunk> {
+        self.group.chunks.get(leaf.index)
+    }
+
+    /// The rowid of its first row, if the file holds no rowids and so they run on from that one.
+    pub fn numbered_from(&self) -> Option<i64> {
+        let first = self.file.row_id_start.filter(|_| !self.footer.columns.contains_key(&ROWID_FIELD))?;
+        first.checked_add(self.group.first)
+    }
+
+    /// No rowid of it lies outside this.
+    pub fn rowid_range(&self) -> RangeInclusive<i64> {
+        let numbered = |first: i64| first..=first.saturating_add(i64::from(self.group.rows) - 1);
+        let stored = || self.chunk(self.rowid_leaf()?)?.range.clone();
+        self.numbered_from().map(numbered).or_else(stored).unwrap_or(i64::MIN..=i64::MAX)
+    }
+
+    /// Hands `each` every row's rowid and its place in the group.
+    pub fn rowids(&self, loader: &mut Loader, mut each: impl FnMut(i64, u32) -> Option<()>) -> Option<()> {
+        let by_position = |row: u32| self.file.row_id_start?.checked_add(self.group.first + i64::from(row));
+        if self.numbered_from().is_some() {
+            return (0..self.group.rows).try_for_each(|row| each(by_position(row)?, row));
+        }
+        let (leaf, mut pages, mut places) = (self.rowid_leaf()?, Pages::default(), 0..);
+        loader.load(*self, leaf, &mut pages)?;
+        pages.pick(leaf, &(0..self.group.rows).collect::<Vec<_>>(), |cell| {
+            let row = places.next()?;
+            each(cell.map_or_else(|| by_position(row), |bytes| bytes.try_into().ok().map(i64::from_le_bytes))?, row)
+        })
+    }
+
+    fn rowid_leaf(&self) -> Option<&'a Leaf> {
+        self.footer.columns.get(&ROWID_FIELD)?.as_ref().filter(|leaf| leaf.layout == Layout::Fixed(8))
+    }
+}
