@@ -87,7 +87,10 @@ pub fn refuse_variables(words: &[Token]) -> Result<()> {
 pub fn refuse_hidden_tables(call: &Call, words: &[Token]) -> Result<()> {
     let (mut at, mut tried) = (0, HashSet::new());
     while at < words.len() {
-        let (parts, length) = dotted_name(&words[at..]);
+        let (mut parts, length) = dotted_name(&words[at..]);
+        if at == 3 && words[0].is("COMMENT") && words[2].is("COLUMN") {
+            parts.pop();
+        }
         let is_created =
             words[0].is("CREATE") && words[..at].last().is_some_and(|word| word.is("TABLE") || word.is("VIEW"));
         if let Some(name) = may_be_temp(&parts)

@@ -51,10 +51,14 @@ pub struct Call {
     pub caller: Arc<Caller>,
     /// Whether it is one statement of a `with_transaction`.
     pub is_nested: bool,
-    pub(super) early: Arc<OnceLock<Mutex<Option<Prepared>>>>,
+    early: Arc<OnceLock<Mutex<Option<Prepared>>>>,
 }
 
 impl Call {
+    pub(super) fn open(args: Arguments, caller: Arc<Caller>) -> Result<Self> {
+        Ok(Self { args, db: Arc::new(caller.connect()?), caller, is_nested: false, early: Arc::default() })
+    }
+
     /// Prepares `sql` at bind, and keeps it and its connection for the execution.
     ///
     /// Python finds a DataFrame by its variable only on the caller's thread, and only bind is sure to run there.
@@ -94,9 +98,7 @@ impl Call {
 
     /// The same call on a fresh connection.
     pub fn reconnect(&self) -> Result<Self> {
-        let db = Arc::new(self.caller.database.connect()?);
-        self.caller.carry_over(&db)?;
-        Ok(Self { db, is_nested: self.is_nested, ..self.nested(self.args.clone()) })
+        Ok(Self { is_nested: self.is_nested, ..Self::open(self.args.clone(), self.caller.clone())? })
     }
 
     /// Whether our own connection is between `BEGIN` and `COMMIT`.

@@ -139,9 +139,8 @@ unsafe fn describe(info: ffi::duckdb_bind_info, &Registered { function, database
     };
     super::call::catch_arguments(&args)?;
     let _level = Level::enter()?;
-    let caller = Arc::new(Caller { context, database });
-    let call = Call { args, db: Arc::new(database.connect()?), caller, is_nested: false, early: Arc::default() };
-    call.caller.carry_over(&call.db)?;
+    let call = Call::open(args, Arc::new(Caller { context, database }))?;
+
     let columns = (function.plan)(&call)?.columns;
     let nulls: Vec<String> = columns.iter().map(|column| format!("NULL::{}", column.sql_type)).collect();
     let types = call.db.prepare(&format!("SELECT {}", nulls.join(", ")))?.types();
@@ -154,7 +153,7 @@ unsafe fn describe(info: ffi::duckdb_bind_info, &Registered { function, database
         unsafe { ffi::duckdb_bind_add_result_column(info, c_text(&column.name)?.as_ptr(), logical.raw()) };
     }
     let types = types.iter().map(LogicalType::fingerprint).collect();
-    Ok(Bound { function, columns, types, call, thread: std::thread::current().id() })
+    Ok(Bound::new(function, columns, types, call))
 }
 
 /// # Safety
@@ -187,7 +186,7 @@ unsafe extern "C" fn init(info: ffi::duckdb_init_info) {
         let column = |index| ffi::duckdb_init_get_column_index(info, index) as usize;
         let projection = (0..ffi::duckdb_init_get_column_count(info)).map(column).collect();
         let bound = &*ffi::duckdb_init_get_bind_data(info).cast::<Bound>();
-        let turn = Turn::new(bound.thread, bound.call.caller.database);
+        let turn = Turn::new(bound.thread, bound.caller.database);
         ffi::duckdb_init_set_max_threads(info, turn::TASKS);
         ffi::duckdb_init_set_init_data(info, boxed(Execution { projection, turn }), Some(free::<Execution>));
     }

@@ -1,11 +1,13 @@
 //! Hands a function's rows to the caller, a chunk at a time and without copying a query's.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
 use libduckdb_sys as ffi;
 
 use super::chunk::{Chunk, Vector};
 use super::types::LogicalType;
 use super::watcher::Watcher;
-use super::{Call, Delivery, Function, Query, Result, ResultColumn, Rows, Stream, Value};
+use super::{Arguments, Call, Caller, Delivery, Function, Query, Result, ResultColumn, Rows, Stream, Value};
 
 /// What bind learned, kept for each execution.
 pub struct Bound {
@@ -13,10 +15,27 @@ pub struct Bound {
     pub columns: Vec<ResultColumn>,
     /// Fingerprints of the columns' types.
     pub types: Vec<String>,
-    /// The call at bind. Its connection is used again only for a statement that was prepared there.
-    pub call: Call,
+    pub caller: Arc<Caller>,
+    args: Arguments,
+    /// The call at bind, whose connection serves the first execution.
+    first: Mutex<Option<Call>>,
     /// The thread that bound it, which is usually the one that will wait for its result.
     pub thread: std::thread::ThreadId,
+}
+
+impl Bound {
+    pub fn new(function: &'static Function, columns: Vec<ResultColumn>, types: Vec<String>, call: Call) -> Self {
+        let (caller, args, thread) = (call.caller.clone(), call.args.clone(), std::thread::current().id());
+        Self { function, columns, types, caller, args, first: Mutex::new(Some(call)), thread }
+    }
+
+    /// An execution owns its connection, whose closing ends its transaction. Only a statement that was prepared at bind
+    /// keeps that one for all.
+    fn call(&self) -> Result<Call> {
+        let mut first = self.first.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = first.take_if(|call| !call.has_prepared()).or_else(|| first.clone());
+        kept.map_or_else(|| Call::open(self.args.clone(), self.caller.clone()), Ok)
+    }
 }
 
 /// One execution. Fields drop in order: results first, then the watcher, then the connection.
@@ -33,7 +52,7 @@ pub struct Relay {
 
 impl Relay {
     pub fn start(bound: &Bound, projection: Vec<usize>) -> Result<Self> {
-        let call = if bound.call.early.get().is_some() { bound.call.clone() } else { bound.call.reconnect()? };
+        let call = bound.call()?;
         let watcher = Watcher::start(&call)?;
         call.caller.carry_over(&call.db)?;
         let plan = (bound.function.plan)(&call)?;
