@@ -111,11 +111,17 @@ impl Batch {
 
     /// Whether it is known to have no rows.
     pub fn is_empty(&self) -> bool {
-        [&self.old, &self.new].iter().all(|source| match source {
-            Source::Empty => true,
-            Source::Table(images) => images.is_empty(),
-            Source::Query(_) => false,
-        })
+        self.most_rows() == Some(0)
+    }
+
+    /// A bound on the rows of both sides together, if their files alone give one.
+    pub fn most_rows(&self) -> Option<i64> {
+        let rows = |source: &Source| match source {
+            Source::Empty => Some(0),
+            Source::Table(images) => images.most_rows(),
+            Source::Query(_) => None,
+        };
+        Some(rows(&self.old)? + rows(&self.new)?)
     }
 
     pub fn two_sided(&self) -> bool {

@@ -229,7 +229,9 @@ impl Changes {
                 .is_ok_and(|at| steps[at].old_rows && steps[at].new_rows)
         };
         let paired = steps.iter().any(|step| step.old_rows && step.new_rows);
-        if key.is_none() && (!paired || batch.rebuilt()) {
+        // One row cannot repeat a key.
+        let needs_no_key = key.is_none() || (!paired && near.and_then(Batch::most_rows).is_some_and(|rows| rows <= 1));
+        if needs_no_key && (!paired || batch.rebuilt()) {
             return Ok(Some(Pairing { matching: Matching::Never, only_hits: true, facts: None }));
         }
         // The filter may reach the scans if it splits no pair: if each row that it keeps has its partner kept too.

@@ -56,7 +56,7 @@ def unlike(contender):
 
 ONE_ROW = ", key := ['id'], row_filter := 'id = 1234560'"
 FETCHED = f"SELECT {CELLS} FROM table_changes_paired('t')"
-BLAME = f"SELECT count(*) FROM table_blame('t'{ONE_ROW}) WHERE snapshot_id = 2"
+BLAME = f"SELECT count(*), sum(hash(column_name, value, snapshot_id)) FROM table_blame('t'{ONE_ROW})"
 
 # The first contender of each is the one that the others are compared with.
 WORKLOADS = {
@@ -87,6 +87,7 @@ WORKLOADS = {
         "one row's history": ours("tall", ONE_ROW),
         "one row's blame": unlike({"lake": "tall", "sql": BLAME}),
         "the full diff": unlike(ours("tall")),
+        "the full diff, with the key": unlike(ours("tall", ", key := ['id']")),
         "plain SQL": plain("tall", where="rowid = 1234560"),
     },
     "taller": {

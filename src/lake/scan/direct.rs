@@ -102,14 +102,24 @@ impl Scan {
             facts.get("file"),
             facts.rowid(),
             column_list(columns),
-            data_scan(&files, columns),
+            data_scan(&files, columns, None),
             facts.join()
         ))
     }
 
+    pub fn most_rows(&self) -> Option<i64> {
+        let files: Vec<&DataFile> = self.files().collect();
+        let rows = self.rows_wanted(&files).unwrap_or_else(|| files.iter().map(|file| file.rows).sum());
+        self.inlined().next().is_none().then_some(rows)
+    }
+
+    fn rows_wanted(&self, files: &[&DataFile]) -> Option<i64> {
+        self.within.as_ref().map(|within| files.iter().map(|file| within.rows_in(file.id)).sum())
+    }
+
     /// A condition on a position in any of these files, which lets a scan skip row groups.
-    fn in_bounds(&self, files: &[&DataFile], position: &str) -> Option<String> {
-        let bounds = self.within.as_ref()?.bounds(files.iter().map(|file| file.id))?;
+    fn in_bounds(&self, files: impl IntoIterator<Item = i64>, position: &str) -> Option<String> {
+        let bounds = self.within.as_ref()?.bounds(files)?;
         Some(format!("{position} BETWEEN {} AND {}", bounds.start(), bounds.end()))
     }
 
@@ -141,7 +151,7 @@ impl Scan {
     fn stored_rows(&self, files: &[&DataFile], keep: Keep, columns: &[&Column]) -> String {
         let facts = FileFacts::of(files);
         let (file, ended) = (facts.get("file"), facts.get("ended"));
-        let mut kept = self.in_bounds(files, "d.file_row_number").unwrap_or("true".into());
+        let mut kept = self.in_bounds(files.iter().map(|file| file.id), "d.file_row_number").unwrap_or("true".into());
         let (joins, deleted) = match (keep, self.deletes(files)) {
             (_, None) => (facts.join(), ended),
             (Keep::Marked, Some(deletes)) => {
@@ -175,7 +185,7 @@ impl Scan {
                 ("written", &facts.written()),
                 ("deleted", &deleted),
                 ("columns", &column_list(columns)),
-                ("data", &data_scan(files, columns)),
+                ("data", &data_scan(files, columns, self.rows_wanted(files))),
                 ("joins", &joins),
                 ("kept", &kept),
             ],
@@ -221,7 +231,7 @@ impl Scan {
             overlap = true;
         }
         let mut all = (!parts.is_empty()).then(|| parts.join(" UNION ALL "))?;
-        if let Some(condition) = self.in_bounds(files, "pos") {
+        if let Some(condition) = self.in_bounds(stored.iter().map(|(file, _)| *file).chain(inlined), "pos") {
             all = format!("FROM ({all}) WHERE {condition}");
         }
         Some(if overlap {
@@ -240,7 +250,8 @@ impl Scan {
         if files.is_empty() || side == Side::New {
             return Ok(true);
         }
-        let sql = format!("SELECT 1 FROM {} WHERE stored_rid >= {TEMPORARY_ROWIDS} LIMIT 1", data_scan(&files, &[]));
+        let sql =
+            format!("SELECT 1 FROM {} WHERE stored_rid >= {TEMPORARY_ROWIDS} LIMIT 1", data_scan(&files, &[], None));
         Ok(self.storage.lake.db.query_files(&sql)?.is_empty())
     }
 }

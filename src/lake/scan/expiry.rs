@@ -67,7 +67,7 @@ impl Storage {
         events.extend(self.inlined.iter().flat_map(|table| table.written.union(&table.deleted)));
         let mut stamps = Vec::new();
         if !mixed_files.is_empty() {
-            stamps.push(format!("SELECT stored_snapshot FROM {}", data_scan(&mixed_files, &[])));
+            stamps.push(format!("SELECT stored_snapshot FROM {}", data_scan(&mixed_files, &[], None)));
         }
         if !mixed_deletes.is_empty() {
             stamps.push(format!("SELECT stamp FROM {}", delete_scan(mixed_deletes.into_iter(), 1)));

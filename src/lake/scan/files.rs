@@ -93,17 +93,22 @@ fn parquet_scan<'a>(paths: impl Iterator<Item = &'a str>, fields: &str, rows: i6
 }
 
 /// Columns by field id, so renames and promotions need no care, and a file that lacks one gives its default.
-pub(super) fn data_scan(files: &[&DataFile], columns: &[&Column]) -> String {
+///
+/// `wanted` bounds the rows that filters will keep, if that is known.
+pub(super) fn data_scan(files: &[&DataFile], columns: &[&Column], wanted: Option<i64>) -> String {
     let stored = [(ROWID_FIELD, "stored_rid"), (SNAPSHOT_FIELD, "stored_snapshot")];
     let stored = stored.map(|(id, name)| format!("{id}: {}", field(name, "BIGINT", None)));
     let values = columns.iter().map(|column| {
         let name = format!("c{}", column.id);
         format!("{}: {}", column.id, field(&name, &column.sql_type(), column.initial_default.as_deref()))
     });
-    let (fields, rows) = (join(stored.into_iter().chain(values), ", "), files.iter().map(|file| file.rows).sum());
+    let (fields, rows) = (
+        join(stored.into_iter().chain(values), ", "),
+        wanted.unwrap_or_else(|| files.iter().map(|file| file.rows).sum::<i64>()),
+    );
     match files {
         // Given a schema, DuckDB reads a lone file on one thread and a list on all. The copy's rows are never read.
-        [lone] if columns.len() > 1 && lone.rows.saturating_mul(columns.len() as i64) >= SHARED_SCAN_VALUES => {
+        [lone] if columns.len() > 1 && rows.saturating_mul(columns.len() as i64) >= SHARED_SCAN_VALUES => {
             let twice = parquet_scan([lone.path.as_str(); 2].into_iter(), &fields, rows);
             format!("(SELECT *, file_index, file_row_number FROM {twice} WHERE file_index = 0)")
         }

@@ -103,9 +103,9 @@ impl Images {
         }
     }
 
-    /// Whether it is known to have no rows.
-    pub fn is_empty(&self) -> bool {
-        matches!(&self.reader, Reader::Direct(scan) if scan.files().count() + scan.inlined().count() == 0)
+    /// A bound on its rows, if its files alone give one.
+    pub fn most_rows(&self) -> Option<i64> {
+        if let Reader::Direct(scan) = &self.reader { scan.most_rows() } else { None }
     }
 
     /// Whether it reads through DuckLake's own scans, which mix a transaction's uncommitted writes into the past.
