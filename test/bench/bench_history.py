@@ -17,7 +17,7 @@ import harness
 import history_lakes
 
 RUNS = 7
-FEWEST_RUNS = 1
+FEWEST_RUNS = 3
 PATIENCE = 45  # seconds, after which a workload stops at the fewest runs
 CELLS = "snapshot_id, rowid, column_name, old_value, new_value"
 CHECKSUM = f"SELECT count(*), sum(hash({CELLS})) FROM ({{}})"
@@ -68,6 +68,7 @@ WORKLOADS = {
         "Delta Lake and Polars": {"delta": True},
         "reading DuckLake's two scans": unlike({"lake": "tall", "sql": FLOOR}),
     },
+    "scattered": {"lakeledger": ours("scattered"), "plain SQL": plain("scattered")},
     "wide": {"lakeledger": ours("wide"), "plain SQL": plain("wide")},
     "wide_tenth": {"lakeledger": ours("wide_tenth"), "plain SQL": plain("wide_tenth")},
     **{

@@ -23,6 +23,15 @@ def tall(rows):
     yield f"UPDATE t SET {', '.join(f'{name} = {value}' for name, value in EDIT.items())} WHERE id % 10 = 0"
 
 
+def scattered():
+    """The worst case for skipping columns: every tenth row has one cell updated, and every column has its turn."""
+    yield f"CREATE TABLE t AS {twenty_columns(2_000_000)}"
+    numbers = [*(f"i{k}" for k in range(1, 8)), *(f"d{k}" for k in range(1, 7))]
+    edits = {name: f"{name} + 1" for name in numbers} | {f"s{k}": f"s{k} || '*'" for k in range(1, 7)}
+    turns = [f"{name} = if(id % {len(edits)} = {at}, {edit}, {name})" for at, (name, edit) in enumerate(edits.items())]
+    yield f"UPDATE t SET {', '.join(turns)} WHERE id % 10 = 0"
+
+
 def wide(every):
     values = ["(hash(n, {k}) % 1000)::BIGINT", "(hash(n, {k}) % 1000) / 10", "'text ' || (hash(n, {k}) % 100)"]
     columns = ", ".join(f"{values[k % 3].format(k=k)} AS c{k}" for k in range(1, 300))
@@ -49,6 +58,7 @@ def long_lived(snapshots, tables):
 RECIPES = {
     "tall": lambda: tall(2_000_000),
     "taller": lambda: tall(20_000_000),
+    "scattered": scattered,
     "wide": lambda: wide(1),
     "wide_tenth": lambda: wide(10),
     "inlined": lambda: small_commits(True),

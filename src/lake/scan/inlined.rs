@@ -24,8 +24,7 @@ const TABLES: &str = "
     LEFT JOIN (FROM {versions} WHERE table_id = {id}) v ON v.schema_version <= t.schema_version
     GROUP BY table_name ORDER BY table_name ASC";
 
-const STAMPS: &str = "
-    SELECT list(DISTINCT written::BIGINT), list(DISTINCT deleted::BIGINT) FROM {table} inlined(rid, written, deleted)";
+const STAMPS: &str = "SELECT DISTINCT written::BIGINT, deleted::BIGINT FROM {table} inlined(rid, written, deleted)";
 
 impl InlinedTable {
     pub fn load(lake: &Lake, table: &Object, columns: &ColumnHistory) -> Result<Vec<Self>> {
@@ -35,11 +34,12 @@ impl InlinedTable {
         let mut found = Vec::new();
         for row in lake.db.query(&sql)? {
             let (name, since) = (row.get::<String>(0)?, row.get::<Option<_>>(1)?.unwrap_or(created));
-            let stamps = lake.db.query(&fill(STAMPS, &[("table", &lake.late_table(&name))]))?;
-            let set = |at| -> Result<_> {
-                Ok(stamps[0].get::<Option<Vec<Option<SnapshotId>>>>(at)?.into_iter().flatten().flatten().collect())
-            };
-            found.push(Self { name, since, written: set(0)?, deleted: set(1)? });
+            let (mut written, mut deleted) = (BTreeSet::new(), BTreeSet::new());
+            for stamps in lake.db.query(&fill(STAMPS, &[("table", &lake.late_table(&name))]))? {
+                written.extend(stamps.get::<Option<SnapshotId>>(0)?);
+                deleted.extend(stamps.get::<Option<SnapshotId>>(1)?);
+            }
+            found.push(Self { name, since, written, deleted });
         }
         Ok(found)
     }

@@ -26,7 +26,7 @@ use crate::lake::ColumnId;
 
 /// New rows are taken about this many at a time, and no larger row group is read.
 const PART_ROWS: u32 = 1 << 19;
-const MAX_GROUP_ROWS: u32 = 1 << 22;
+const MAX_GROUP_ROWS: u32 = 1 << 20;
 
 /// A thread holds three buffers of up to this size, and all threads together at most half of `memory_limit`.
 const MAX_BUFFER_BYTES: usize = 64 << 20;
