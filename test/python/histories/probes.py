@@ -68,6 +68,11 @@ def every_cell(q):
     paired(q, CHANGE_TYPES)
 
 
+def updated_cells(q):
+    """Without inserts and deletes, the diff skips the columns that it can prove unchanged."""
+    paired(q, ["update"])
+
+
 def wide(q):
     rows = q.ask("table_changes_wide", q.options(*RANGE, *SHARED))
     for row in rows:

@@ -47,6 +47,7 @@ def plan(rng, thorough):
     """(probe, keyed, read_files, plain) for each question. Every cell is always checked, with a key and without."""
     flip = rng.random() < 0.5
     asked = [(probes.every_cell, keyed, True, True) for keyed in (True, False)]
+    asked.append((probes.updated_cells, flip, True, True))
     if thorough or rng.random() < 0.3:  # DuckLake's own scans cost four times as much
         asked.append((probes.every_cell, flip, False, True))
     asked.append((rng.choice([probes.snapshots, probes.findings]), not flip, True, True))
