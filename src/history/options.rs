@@ -37,6 +37,7 @@ impl Options {
         let row_filter = call.args.optional::<String>("row_filter")?.map(|filter| Fragment::new(&filter));
         let row_filter = row_filter.transpose().map_err(|error| error.during("row_filter must be one predicate"))?;
         if let Some(filter) = &row_filter {
+            call.read_as_caller()?;
             refuse_unseen(call, &Fragment::new(&format!("SELECT {filter}"))?)
                 .map_err(|error| error.during("row_filter"))?;
         }

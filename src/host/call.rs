@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use super::caller::{DIALECT, NAMES_AND_TIMES};
+use super::error::NO_VARIABLES;
 use super::{Caller, Connection, FromValue, Prepared, Result, Value};
 
 /// Arguments by parameter name, positional ones included.
@@ -56,7 +58,23 @@ pub struct Call {
 
 impl Call {
     pub(super) fn open(args: Arguments, caller: Arc<Caller>) -> Result<Self> {
-        Ok(Self { args, db: Arc::new(caller.connect()?), caller, is_nested: false, early: Arc::default() })
+        let db = Arc::new(caller.database.connect()?);
+        caller.carry_over(&db, NAMES_AND_TIMES)?;
+        Ok(Self { args, db, caller, is_nested: false, early: Arc::default() })
+    }
+
+    /// Makes a user's query mean on our connection what it does on theirs, or fail. Call it before running one.
+    ///
+    /// Their variables would read as NULL. A temp macro hides `getvariable`, inside views and macros too, and takes
+    /// other arguments so that a use fails to bind. An `error()` in its body would often be folded away.
+    pub fn read_as_caller(&self) -> Result<()> {
+        self.caller.carry_over(&self.db, DIALECT)?;
+        self.db.execute(&format!("CREATE TEMP MACRO IF NOT EXISTS getvariable({NO_VARIABLES}, _) AS NULL")).map(drop)
+    }
+
+    /// For a query that is only to be stored, and will read its variables elsewhere.
+    pub fn allow_variables(&self) -> Result<()> {
+        self.db.execute("DROP MACRO IF EXISTS temp.main.getvariable").map(drop)
     }
 
     /// Prepares `sql` at bind, and keeps it and its connection for the execution.

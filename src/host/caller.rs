@@ -15,28 +15,21 @@ pub struct Setting {
     pub switch: Option<bool>,
 }
 
-/// The session settings that change what a query means. The search path is last, since with a lake on it each later
-/// statement starts a transaction there.
-const CARRIED: [&str; 12] = [
-    "TimeZone",
-    "Calendar",
+/// The session settings by which every call reads names and times. The search path is last, since with a lake on it
+/// each later statement starts a transaction there.
+pub(super) const NAMES_AND_TIMES: &[&str] = &["TimeZone", "Calendar", "search_path"];
+
+/// Those that change what a user's query means. Not `binary_as_string`, under which DuckLake misreads a BLOB.
+pub(super) const DIALECT: &[&str] = &[
     "integer_division",
     "ieee_floating_point_ops",
     "default_collation",
     "default_order",
     "default_null_order",
     "preserve_identifier_case",
-    "binary_as_string",
     "file_search_path",
     "home_directory",
-    "search_path",
 ];
-
-/// The caller's variables would read as NULL. A temp macro hides the function, inside views and macros too.
-const NO_VARIABLES: &str = "
-    CREATE TEMP MACRO getvariable(name) AS system.main.error(
-        'a view, a macro or a default reads a variable, which lakeledger''s own connection cannot see. Copy its rows to \
-         a table first')";
 
 /// A borrowed view of a connection's `ClientContext`.
 pub(super) struct Context(Owned<ffi::_duckdb_client_context>);
@@ -110,17 +103,10 @@ impl Caller {
         self.context.has_temp_object(name)
     }
 
-    /// A connection of our own that reads SQL as the caller does, or fails where it cannot.
-    pub(super) fn connect(&self) -> Result<Connection> {
-        let connection = self.database.connect()?;
-        connection.execute(NO_VARIABLES)?;
-        self.carry_over(&connection).map(|()| connection)
-    }
-
-    /// Gives `connection` the caller's present settings.
-    pub(super) fn carry_over(&self, connection: &Connection) -> Result<()> {
+    /// Gives `connection` the caller's present value of each of these settings.
+    pub(super) fn carry_over(&self, connection: &Connection, settings: &[&str]) -> Result<()> {
         let ours = connection.context();
-        for name in CARRIED {
+        for name in settings {
             let Some(theirs) = self.context.setting(name)?.map(|value| value.to_sql()) else { continue };
             if ours.setting(name)?.is_some_and(|value| value.to_sql() == theirs) {
                 continue;

@@ -4,6 +4,9 @@ use std::fmt;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// Marks DuckDB's error for a use of the hidden `getvariable`.
+pub(super) const NO_VARIABLES: &str = "lakeledger_no_variables";
+
 #[derive(Debug, Clone)]
 pub struct Error(String);
 
@@ -19,6 +22,12 @@ impl Error {
 
     /// DuckDB quotes the failing line of SQL, which is ours and means nothing to the user.
     pub(super) fn from_duckdb(message: &str) -> Self {
+        if message.contains(NO_VARIABLES) {
+            return Self::new(
+                "a view, a macro or a default reads a variable, which lakeledger's own connection cannot see. Put the \
+                 value in the SQL, or first copy the rows to a table",
+            );
+        }
         let message = message.split("\n\nLINE ").next().unwrap_or(message).trim_end();
         // A stream that failed between two fetches.
         let message = message.split_once("closed pending query result\nError: ").map_or(message, |(_, cause)| cause);

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use libduckdb_sys as ffi;
 
+use super::caller::NAMES_AND_TIMES;
 use super::chunk::{Chunk, Vector};
 use super::types::LogicalType;
 use super::watcher::Watcher;
@@ -54,7 +55,7 @@ impl Relay {
     pub fn start(bound: &Bound, projection: Vec<usize>) -> Result<Self> {
         let call = bound.call()?;
         let watcher = Watcher::start(&call)?;
-        call.caller.carry_over(&call.db)?;
+        call.caller.carry_over(&call.db, NAMES_AND_TIMES)?;
         let plan = (bound.function.plan)(&call)?;
         if plan.columns != bound.columns {
             bail!("its result columns have changed since this statement was prepared. Prepare it again");

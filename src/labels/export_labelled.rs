@@ -29,6 +29,7 @@ fn plan(call: &Call) -> Result<Plan> {
     Ok(Plan::new(columns(COLUMNS), move |call| {
         call.begin()?;
         check_path(call, &path, overwrite)?;
+        call.read_as_caller()?;
         let source = Source::table_or_query(call, &data)?;
         let labels = source.labels(call)?;
         let rows = match target {

@@ -97,6 +97,7 @@ impl Source {
     pub fn find(call: &Call, data: &str) -> Result<Self> {
         let (query, parts) = (as_query(data), parse_name(data).unwrap_or_default());
         refuse_invisible(call, data)?;
+        call.read_as_caller()?;
         if call.has_prepared() {
             // The commit path has copied them for a call of its own.
             if call.is_nested {
@@ -180,6 +181,7 @@ impl Source {
         }
         let probe = call.reconnect()?;
         probe.begin()?;
+        probe.read_as_caller()?;
         let binds = probe
             .db
             .execute(&format!("DROP TABLE {table}"))

@@ -116,8 +116,14 @@ impl Run<'_> {
     fn statement(&mut self, statement: &Statement) -> Result<()> {
         script::refuse_time_travel(&statement.sql, &self.written)?;
         let call = self.call;
-        if !matches!(statement.action, Action::Writer(_)) {
-            refuse_hidden_tables(call, &tokens(&statement.sql)?)?;
+        let (words, is_writer) = (tokens(&statement.sql)?, matches!(statement.action, Action::Writer(_)));
+        if !is_writer {
+            refuse_hidden_tables(call, &words)?;
+            call.read_as_caller()?;
+        }
+        // A writer hides them again if it runs a query.
+        if is_writer || script::stores_a_query(&words) {
+            call.allow_variables()?;
         }
         let execute = || call.db.execute_as_written(&statement.sql).map_err(|error| explain_missing(call, error));
         match &statement.action {

@@ -94,7 +94,7 @@ fn classify(words: &[Token]) -> Result<Action> {
 }
 
 /// A view or a macro runs later, on its reader's connection.
-fn stores_a_query(words: &[Token]) -> bool {
+pub fn stores_a_query(words: &[Token]) -> bool {
     let kind = words.iter().skip(1).find(|word| !word.is("OR") && !word.is("REPLACE"));
     words[0].is("CREATE") && kind.is_some_and(|kind| ["VIEW", "MACRO", "FUNCTION"].iter().any(|stored| kind.is(stored)))
 }
