@@ -1,14 +1,13 @@
-//! The change engine: groups steps into batches, checks that their rows can be paired, and pairs them.
+//! The change engine: groups steps into batches, and pairs the rows of each.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::batch::{Batch, Slot, Source};
 use super::narrow::Need;
-use super::pairs::{Matching, Pairs};
-use super::probe::{Doubt, Facts, probe, probe_rowids};
+use super::pairs::Pairs;
 use super::{ChangeTypes, History, Step};
-use crate::host::{Error, Query, Result, Rows};
+use crate::host::{Query, Result, Rows};
 use crate::lake::scan::{Side, Window};
 use crate::lake::{Column, SnapshotId};
 
@@ -16,9 +15,6 @@ use crate::lake::{Column, SnapshotId};
 const FIRST_BATCH_ROWS: i64 = 10_000;
 const MAX_BATCH_ROWS: i64 = 1_000_000;
 const MAX_BATCH_STEPS: usize = 2_000;
-
-/// The key of a larger table is checked whole only when the call reads about as many rows anyway.
-const ALWAYS_CHECK_KEY_ROWS: i64 = 1_000_000;
 
 /// The range's changes, a batch at a time, in snapshot order.
 pub struct Changes {
@@ -31,14 +27,6 @@ pub struct Changes {
     keyless: Vec<SnapshotId>,
     /// Rows to be read. It is taken when the key has been checked at the range's end.
     unchecked: Option<i64>,
-}
-
-pub(super) struct Pairing {
-    pub matching: Matching,
-    /// Whether the row filter may reach the scans.
-    pub only_hits: bool,
-    /// About the rows that will be read, if they had to be probed.
-    pub facts: Option<Vec<Facts>>,
 }
 
 impl History {
@@ -122,33 +110,6 @@ impl History {
         }
         Ok(Some(Batch::new(slots, sources, (old, new), first.window.single, rows)))
     }
-
-    /// The steps of a batch whose rowids cannot be trusted.
-    pub(super) fn doubts(&self, batch: &Batch, facts: &[Facts]) -> Result<Vec<(SnapshotId, Doubt)>> {
-        let mut doubts = Vec::new();
-        for facts in facts {
-            // Over several commits a delete and an insert are no sign of anything, so each commit is asked instead.
-            let doubt = facts.doubt(|| self.storage(batch.eras.1)?.was_sorted())?;
-            doubts.extend(
-                doubt.filter(|&doubt| batch.single || doubt == Doubt::Repeated).map(|doubt| (facts.step, doubt)),
-            );
-        }
-        Ok(doubts)
-    }
-
-    pub(super) fn refuse(&self, step: SnapshotId, doubt: Doubt) -> Error {
-        Error::new(format!(
-            "{}. Pass key := ['column'] or store one with set_table_key, or pass strict := false to pair by rowid anyway",
-            doubt.cause(&self.table.display_name(), step)
-        ))
-    }
-}
-
-pub fn repeated_key(table: &str, step: impl std::fmt::Display, key: &str) -> Error {
-    Error::new(format!(
-        "the key is repeated in {table} at snapshot {step}: {key}. Add a column to the key, choose a range without the \
-         repeat, or pass key := [] to match by rowid"
-    ))
 }
 
 impl Changes {
@@ -205,7 +166,7 @@ impl Changes {
     fn next_pairs(&mut self) -> Result<Option<Pairs>> {
         while let Some((batch, steps)) = self.next_batch()? {
             let near = self.history.around_hits(&batch)?;
-            match self.matching(&batch, near.as_ref(), &steps)? {
+            match self.history.pairing(&batch, near.as_ref(), &steps, &mut self.keyless)? {
                 Some(pairing) => {
                     let batch = near.filter(|_| pairing.only_hits).unwrap_or(batch);
                     let (batch, fields) =
@@ -215,79 +176,7 @@ impl Changes {
                 None => self.put_back(steps),
             }
         }
-        self.check_key_at_end().map(|()| None)
-    }
-
-    /// How to pair a batch, given its part `near` the row filter's hits. None asks for it to be grouped again.
-    fn matching(&mut self, batch: &Batch, near: Option<&Batch>, steps: &[Step]) -> Result<Option<Pairing>> {
-        let history = self.history.clone();
-        let (db, fields) = (&history.lake.db, &history.fields);
-        let key = batch.key_slots(fields).filter(|_| !self.keyless.contains(&steps[0].snapshot.id));
-        let two_sided = |id: SnapshotId| {
-            steps
-                .binary_search_by_key(&id, |step| step.snapshot.id)
-                .is_ok_and(|at| steps[at].old_rows && steps[at].new_rows)
-        };
-        let paired = steps.iter().any(|step| step.old_rows && step.new_rows);
-        // One row cannot repeat a key.
-        let needs_no_key = key.is_none() || (!paired && near.and_then(Batch::most_rows).is_some_and(|rows| rows <= 1));
-        if needs_no_key && (!paired || batch.rebuilt()) {
-            return Ok(Some(Pairing { matching: Matching::Never, only_hits: true, facts: None }));
-        }
-        // The filter may reach the scans if it splits no pair: if each row that it keeps has its partner kept too.
-        let mut facts = Vec::new();
-        let mut only_hits = false;
-        if let Some(near) = near {
-            facts = probe(db, near, key.as_deref().unwrap_or_default(), fields, true)?;
-            only_hits = !facts.iter().any(|facts| (facts.lost || facts.found) && two_sided(facts.step));
-        }
-        let Some(key) = key else {
-            let all = probe_rowids(db, batch, fields)?;
-            if let Some(&(step, doubt)) = history.doubts(batch, &all)?.first().filter(|_| history.options.strict) {
-                return Err(history.refuse(step, doubt));
-            }
-            let repeated = all.iter().any(|facts| facts.ambiguous);
-            let (matching, only_hits) =
-                if repeated { (Matching::RepeatedRowid, false) } else { (Matching::Rowid, only_hits) };
-            let facts = if only_hits { Some(facts) } else { Some(all).filter(|all| !all.is_empty()) };
-            return Ok(Some(Pairing { matching, only_hits, facts }));
-        };
-        if !only_hits {
-            facts = probe(db, batch, &key, fields, false)?;
-        }
-        let known = self.keyless.len();
-        for facts in &facts {
-            match &facts.repeated {
-                Some(_) if facts.only_blank_repeats => self.keyless.push(facts.step),
-                Some(key) => return Err(repeated_key(&history.table.display_name(), facts.step, key)),
-                None => {}
-            }
-        }
-        let matching = match facts.iter().any(|facts| facts.lost && facts.found) && !batch.rebuilt() {
-            _ if !paired => Matching::Never,
-            true => Matching::KeyThenRowid,
-            false => Matching::Key,
-        };
-        Ok((self.keyless.len() == known).then_some(Pairing { matching, only_hits, facts: Some(facts) }))
-    }
-
-    /// Each step's check sees only that step's rows. This one finds a key that was repeated a row at a time.
-    fn check_key_at_end(&mut self) -> Result<()> {
-        let history = &self.history;
-        let (Some(changed), Some(_)) = (self.unchecked.take(), history.era_at(history.range.end)) else {
-            return Ok(());
-        };
-        let Some((batch, _)) = history.state(history.range.end)? else { return Ok(()) };
-        let Some(key) = batch.key_slots(&history.fields) else { return Ok(()) };
-        if batch.rows <= ALWAYS_CHECK_KEY_ROWS.max(changed * 2) {
-            let batch = history.around_hits(&batch)?.unwrap_or(batch);
-            for facts in probe(&history.lake.db, &batch, &key, &history.fields, true)? {
-                if let Some(key) = facts.repeated.filter(|_| !facts.only_blank_repeats) {
-                    return Err(repeated_key(&history.table.display_name(), facts.step, &key));
-                }
-            }
-        }
-        Ok(())
+        self.unchecked.take().map_or(Ok(()), |changed| self.history.check_key_at_end(changed)).map(|()| None)
     }
 }
 

@@ -2,19 +2,77 @@
 
 use super::History;
 use super::batch::{Batch, Source};
+use super::fields::{Field, RowFilter};
 use crate::host::Result;
 use crate::lake::scan::{Side, Stretches};
-use crate::sql::fill;
+use crate::sql::lex::{Token, TokenKind};
+use crate::sql::{fill, same_name};
 
 /// At most one stretch in every 65,536 rows, which is about half a row group.
 const STRETCHES: &str = "
     SELECT {side}, file, min(pos), max(pos) FROM ({hits}) GROUP BY file, pos >> 16";
 
+const PLAIN_WORDS: [&str; 20] = [
+    "=",
+    "<",
+    ">",
+    "!",
+    "(",
+    ")",
+    ",",
+    ".",
+    "-",
+    "NOT",
+    "IN",
+    "IS",
+    "NULL",
+    "BETWEEN",
+    "DISTINCT",
+    "FROM",
+    "TRUE",
+    "FALSE",
+    "DATE",
+    "TIMESTAMP",
+];
+
+/// Whether a filter only compares columns with constants. The search tries it on every stored row, so it must fail on
+/// none that the call would not have read.
+fn cannot_fail(filter: &RowFilter, batch: &Batch) -> bool {
+    let same_type = |field: &Field| {
+        let slot = batch.position(field).map(|at| &batch.slots[at]);
+        slot.is_none_or(|slot| [&slot.old, &slot.new].iter().all(|own| own.sql_type() == field.column.sql_type()))
+    };
+    let field =
+        |token: &Token| filter.fields.iter().find(|(name, _)| token.name().is_some_and(|own| same_name(&own, name)));
+    let is_digits = |token: &Token| token.text.starts_with(|first: char| first.is_ascii_digit());
+    let compares = |test: &[Token]| {
+        let test = &test[test.iter().take_while(|token| token.is("(") || token.is("NOT")).count()..];
+        let [column, rest @ ..] = test else { return false };
+        // What follows the AND of a BETWEEN has no column.
+        let rest = if field(column).is_some() || column.is("rowid") { rest } else { test };
+        // Text that is compared with anything else is cast.
+        let is_text = field(column).is_some_and(|(_, field)| {
+            !field.column.children().is_empty() || field.column.is("VARCHAR") || field.column.is("JSON")
+        });
+        let typed = |token: &Token| {
+            is_digits(token) || ["TRUE", "FALSE", "DATE", "TIMESTAMP"].iter().any(|word| token.is(word))
+        };
+        let plain = |token: &Token| {
+            token.kind == TokenKind::Text || is_digits(token) || PLAIN_WORDS.iter().any(|word| token.is(word))
+        };
+        let computes = rest.len() < test.len() && rest.first().is_some_and(|next| next.is("(") || next.is("-"));
+        !computes && rest.iter().all(|token| plain(token) && field(token).is_none() && !(is_text && typed(token)))
+    };
+    filter.fields.iter().all(|(_, field)| same_type(field))
+        && filter.predicate.tokens().split(|token| token.is("AND") || token.is("OR")).all(compares)
+}
+
 impl History {
     /// A batch with all the hits of this one, and fewer of its other rows. None without a row filter.
     pub(super) fn around_hits(&self, batch: &Batch) -> Result<Option<Batch>> {
-        if self.fields.filter.is_none() {
-            return Ok(None);
+        let Some(filter) = &self.fields.filter else { return Ok(None) };
+        if !cannot_fail(filter, batch) {
+            return Ok(Some(batch.clone()));
         }
         let carried = ["file", "pos"].map(|name| (name.to_owned(), name.to_owned()));
         let query = |(index, side): (usize, Side)| {

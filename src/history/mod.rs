@@ -13,6 +13,7 @@ mod hits;
 mod key;
 mod narrow;
 mod options;
+mod pairing;
 mod pairs;
 mod probe;
 mod steps;

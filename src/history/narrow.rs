@@ -1,7 +1,7 @@
 //! Leaves out of a batch the columns in which the caller would find nothing. Most commits change few columns.
 
 use super::batch::{Batch, Source};
-use super::changes::Pairing;
+use super::pairing::Pairing;
 use super::pairs::{Matching, SMALL_CELLS};
 use super::probe::probe;
 use super::{ChangeTypes, History};

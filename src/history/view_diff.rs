@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::batch::{Batch, Slot, Source};
-use super::changes::repeated_key;
 use super::eras::Thread;
 use super::fields::{Field, Fields};
+use super::pairing::repeated_key;
 use super::pairs::{Matching, Pairs};
 use super::probe::probe;
 use super::{ChangeTypes, Options};

@@ -88,7 +88,8 @@ const SHARED_SCAN_VALUES: i64 = 1_000_000;
 fn parquet_scan<'a>(paths: impl Iterator<Item = &'a str>, fields: &str, rows: i64) -> String {
     let paths = join(paths.map(literal), ", ");
     format!(
-        "read_parquet([{paths}], schema := MAP {{{fields}}}, hive_partitioning := false, explicit_cardinality := {rows})"
+        "read_parquet([{paths}], schema := MAP {{{fields}}}, hive_partitioning := false, binary_as_string := false, \
+         explicit_cardinality := {rows})"
     )
 }
 
