@@ -12,28 +12,9 @@ use crate::sql::{fill, same_name};
 const STRETCHES: &str = "
     SELECT {side}, file, min(pos), max(pos) FROM ({hits}) GROUP BY file, pos >> 16";
 
-const PLAIN_WORDS: [&str; 20] = [
-    "=",
-    "<",
-    ">",
-    "!",
-    "(",
-    ")",
-    ",",
-    ".",
-    "-",
-    "NOT",
-    "IN",
-    "IS",
-    "NULL",
-    "BETWEEN",
-    "DISTINCT",
-    "FROM",
-    "TRUE",
-    "FALSE",
-    "DATE",
-    "TIMESTAMP",
-];
+const PLAIN_WORDS: &str = "= < > ! ( ) , . - NOT IN IS NULL BETWEEN DISTINCT FROM";
+/// These make a constant that is not text.
+const TYPED_WORDS: &str = "TRUE FALSE DATE TIMESTAMP";
 
 /// Whether a filter only compares columns with constants. The search tries it on every stored row, so it must fail on
 /// none that the call would not have read.
@@ -44,24 +25,23 @@ fn cannot_fail(filter: &RowFilter, batch: &Batch) -> bool {
     };
     let field =
         |token: &Token| filter.fields.iter().find(|(name, _)| token.name().is_some_and(|own| same_name(&own, name)));
-    let is_digits = |token: &Token| token.text.starts_with(|first: char| first.is_ascii_digit());
+    let among = |token: &Token, words: &str| words.split(' ').any(|word| token.is(word));
     let compares = |test: &[Token]| {
-        let test = &test[test.iter().take_while(|token| token.is("(") || token.is("NOT")).count()..];
-        let [column, rest @ ..] = test else { return false };
-        // What follows the AND of a BETWEEN has no column.
-        let rest = if field(column).is_some() || column.is("rowid") { rest } else { test };
+        let test = &test[test.iter().take_while(|token| among(token, "( NOT")).count()..];
+        let (column, rest) = match test {
+            [first, next, ..] if (field(first).is_some() || first.is("rowid")) && !among(next, "( -") => {
+                (field(first), &test[1..])
+            }
+            // What follows the AND of a BETWEEN has no column.
+            _ => (None, test),
+        };
         // Text that is compared with anything else is cast.
-        let is_text = field(column).is_some_and(|(_, field)| {
-            !field.column.children().is_empty() || field.column.is("VARCHAR") || field.column.is("JSON")
-        });
-        let typed = |token: &Token| {
-            is_digits(token) || ["TRUE", "FALSE", "DATE", "TIMESTAMP"].iter().any(|word| token.is(word))
+        let is_text = column.is_some_and(|(_, field)| field.column.any(&|part| part.is("VARCHAR") || part.is("JSON")));
+        let constant = |token: &Token| {
+            let typed = among(token, TYPED_WORDS) || token.text.starts_with(|first: char| first.is_ascii_digit());
+            token.kind == TokenKind::Text || among(token, PLAIN_WORDS) || (typed && !is_text)
         };
-        let plain = |token: &Token| {
-            token.kind == TokenKind::Text || is_digits(token) || PLAIN_WORDS.iter().any(|word| token.is(word))
-        };
-        let computes = rest.len() < test.len() && rest.first().is_some_and(|next| next.is("(") || next.is("-"));
-        !computes && rest.iter().all(|token| plain(token) && field(token).is_none() && !(is_text && typed(token)))
+        rest.iter().all(|token| constant(token) && field(token).is_none())
     };
     filter.fields.iter().all(|(_, field)| same_type(field))
         && filter.predicate.tokens().split(|token| token.is("AND") || token.is("OR")).all(compares)

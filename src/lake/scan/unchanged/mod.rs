@@ -11,7 +11,6 @@ mod thrift;
 mod versions;
 
 use std::collections::{BTreeMap, HashSet};
-
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
