@@ -18,7 +18,8 @@ def assert_not_wrong(outcome):
     assert outcome.answers
 
 
-@pytest.mark.parametrize("seed", range(24))
+# In 808 a flush expires, and in 1515 DuckLake invalidates the database.
+@pytest.mark.parametrize("seed", [*range(24), 808, 1515])
 def test_history(seed):
     assert_not_wrong(run(seed, thorough=seed < 4))
 

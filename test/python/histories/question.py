@@ -29,6 +29,7 @@ class Question:
     def __init__(self, con, history, rng, *, keyed, read_files, plain=False):
         """A `plain` question covers the whole history and has no options."""
         self.con, self.history, self.rng, self.keyed = con, history, rng, keyed
+        self.read_files = read_files
         self.setting = f"SET lakeledger_read_files = {read_files}"
         self.sql = ""  # all that was asked
         now = history.states[-1]
@@ -63,6 +64,12 @@ class Question:
     @property
     def rowids_in_doubt(self):
         return self.history.merged or self.history.temporary_rowids
+
+    @property
+    def flush_in_doubt(self):
+        """DuckLake's own scans tell a flushed file from a merged one only by its snapshot and the one before."""
+        upkeep = {state.snapshot - back for state in self.states if state.maintenance for back in (0, 1)}
+        return not self.keyed and not self.read_files and bool(upkeep.intersection(self.expired))
 
     @cached_property
     def expired(self):
@@ -102,6 +109,8 @@ class Question:
                 cause = "temporary" if self.history.temporary_rowids else "renumbered"
                 lost = self.history.temporary_rowids or self.history.renumbered
                 raise Refused(f"rowids {cause}" if lost else "rowids possibly renumbered") from error
+            if may_refuse and self.strict and "may have renumbered" in message and self.flush_in_doubt:
+                raise Refused("a flush expired, and may have been a merge") from error
             raise Wrong(f"{self.sql}failed without cause: {message}") from error
         names = [column[0] for column in self.con.description]
         return [dict(zip(names, row, strict=True)) for row in rows]
