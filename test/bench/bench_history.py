@@ -86,6 +86,7 @@ WORKLOADS = {
     },
     "one_row": {
         "one row's history": ours("tall", ONE_ROW),
+        "the same, late in its row group": unlike(ours("tall", ONE_ROW.replace("1234560", "1351670"))),
         "one row's blame": unlike({"lake": "tall", "sql": BLAME}),
         "the full diff": unlike(ours("tall")),
         "the full diff, with the key": unlike(ours("tall", ", key := ['id']")),

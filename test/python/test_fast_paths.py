@@ -103,6 +103,19 @@ def test_only_changed_and_nested_columns_are_joined(lake, options):
     assert columns_joined(lake, options) == changed | {name for name, shape in columns.items() if shape in NESTED}
 
 
+@pytest.mark.parametrize("row", [0, 700, 2047, 2050, 9000])
+def test_one_row_is_compared_wherever_it_lies_in_its_page(lake, row):
+    option(lake, "parquet_row_group_size", 2048)
+    values = "id * 7 AS x0, md5(id::VARCHAR) AS x1, id % 100 AS x2, id / 3 AS x3, 'n' || id AS x4"
+    lake.execute(f"CREATE TABLE t AS SELECT id, {values} FROM range({ROWS}) r(id)")
+    lake.execute(
+        f"UPDATE t SET x3 = if(id = {row}, -1, x3), x4 = if(id = {row}, 'new', x4), x0 = x0 + (id <> {row})::INT"
+    )
+    options = f", row_filter := 'id = {row}'"
+    assert last_commit(lake, options) == {(row, "x3", str(row / 3), "-1.0"), (row, "x4", f"n{row}", "new")}
+    assert columns_joined(lake, options) == {"x3", "x4"}
+
+
 @pytest.mark.parametrize(("name", "value"), [("parquet_compression", "zstd"), ("parquet_version", 2)])
 def test_other_encodings_are_left_to_duckdb(lake, name, value):
     rng = random.Random(1)

@@ -1,7 +1,7 @@
 //! The parts of data files that hold the rows of interest.
 
 use std::collections::BTreeMap;
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 /// Positions in each file, by the file's id.
 #[derive(Clone, Default)]
@@ -27,13 +27,7 @@ impl Stretches {
         all.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))
     }
 
-    pub(super) fn meet(&self, file: i64, positions: Range<i64>) -> bool {
-        let all = self.of(file);
-        let next = all.get(all.partition_point(|stretch| *stretch.end() < positions.start));
-        next.is_some_and(|stretch| *stretch.start() < positions.end)
-    }
-
-    fn of(&self, file: i64) -> &[RangeInclusive<i64>] {
+    pub(super) fn of(&self, file: i64) -> &[RangeInclusive<i64>] {
         self.0.get(&file).map_or(&[], Vec::as_slice)
     }
 }

@@ -6,6 +6,7 @@
 
 mod footer;
 mod pages;
+mod prefix;
 mod stored;
 mod thrift;
 mod versions;
@@ -78,7 +79,7 @@ impl Proof<'_> {
                 let footer = &footers[&file.id];
                 footer.groups.iter().map(move |group| RowGroup { file, footer, group, within: scan.within.as_ref() })
             });
-            groups.filter(|group| group.matters(0..group.group.rows)).collect::<Vec<_>>()
+            groups.filter(|group| !group.rows().is_empty()).collect::<Vec<_>>()
         });
         // Rows past the last old rowid are inserts.
         let last = old.iter().map(|group| *group.rowid_range().end()).max();

@@ -6,6 +6,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use super::footer::{Chunk, Layout, Leaf};
+use super::prefix;
 use super::thrift::{Value, varint};
 use crate::host::File;
 
@@ -19,6 +20,9 @@ const RLE_DICTIONARY: i64 = 8;
 
 const UNCOMPRESSED: i64 = 0;
 const SNAPPY: i64 = 1;
+
+/// For this few rows of a chunk, it is decompressed only as far as the last.
+const FEW_ROWS: usize = 16;
 
 /// None is NULL.
 pub type Cell<'a> = Option<&'a [u8]>;
@@ -38,27 +42,38 @@ struct Page {
 }
 
 impl Pages {
-    /// `scratch` holds the chunk as it is stored.
-    pub fn load(&mut self, file: &mut File, chunk: &Chunk, scratch: &mut Vec<u8>) -> Option<()> {
+    /// Loads enough to pick `rows`, or nearly always so. `scratch` holds the chunk as it is stored.
+    pub fn load(&mut self, file: &mut File, chunk: &Chunk, rows: &[u32], scratch: &mut Vec<u8>) -> Option<()> {
         let stored = room(scratch, chunk.stored_bytes);
         file.seek(SeekFrom::Start(chunk.offset)).and_then(|_| file.read_exact(stored)).ok()?;
         let (mut stored, buffer, mut used) = (&*stored, room(&mut self.buffer, chunk.plain_bytes), 0usize);
+        let mut left = rows.last().map_or(0, |&last| last as usize + 1);
         (self.dictionary, self.data) = (None, Vec::new());
-        while !stored.is_empty() {
+        while left > 0 {
             let header = Value::take_struct(&mut stored)?;
-            let (body, bytes) = (stored.split_off(..header.number(3)?)?, used..used.checked_add(header.number(2)?)?);
-            let plain = buffer.get_mut(bytes.clone())?;
+            let (body, size) = (stored.split_off(..header.number(3)?)?, header.number(2)?);
+            let (plain, is_data) =
+                (buffer.get_mut(used..used.checked_add(size)?)?, header.number(1) == Some(DATA_PAGE));
+            let facts = match header.number(1)? {
+                DATA_PAGE => header.field(5).filter(|facts| facts.number(3) == Some(RLE))?,
+                DICTIONARY_PAGE if self.data.is_empty() => header.field(7)?,
+                _ => return None,
+            };
+            let count = facts.number(1)?;
+            let wanted = if is_data && rows.len() <= FEW_ROWS { start_holding(left, count, size) } else { size };
             match chunk.codec {
-                UNCOMPRESSED if body.len() == plain.len() => plain.copy_from_slice(body),
-                SNAPPY if snap::raw::Decoder::new().decompress(body, plain) == Ok(bytes.len()) => {}
+                UNCOMPRESSED if body.len() == size => plain.copy_from_slice(body),
+                SNAPPY if wanted < size => prefix::decompress(body, plain, wanted)?,
+                SNAPPY if snap::raw::Decoder::new().decompress(body, plain) == Ok(size) => {}
                 _ => return None,
             }
-            used = bytes.end;
-            let page = |facts: Value| Some(Page { bytes, count: facts.number(1)?, encoding: facts.number(2)? });
-            match header.number(1)? {
-                DATA_PAGE => self.data.push(page(header.field(5).filter(|facts| facts.number(3) == Some(RLE))?)?),
-                DICTIONARY_PAGE if self.data.is_empty() => self.dictionary = Some(page(header.field(7)?)?),
-                _ => return None,
+            let page = Page { bytes: used..used + wanted, count, encoding: facts.number(2)? };
+            used += size;
+            if is_data {
+                left = left.saturating_sub(count);
+                self.data.push(page);
+            } else {
+                self.dictionary = Some(page);
             }
         }
         Some(())
@@ -100,6 +115,12 @@ impl Pages {
         let mut values = known.then(|| Plain::new(layout, &self.buffer[page.bytes.clone()]))?;
         (0..page.count).map(|index| values.get(index)).collect()
     }
+}
+
+/// The bytes that should hold a page's first `rows`, with room for uneven values, or all if little would be saved.
+fn start_holding(rows: usize, count: usize, size: usize) -> usize {
+    let guess = size as f64 * (rows as f64 / count as f64 * 1.1 + 0.01) + count as f64 / 8.0 + 16.0;
+    if guess < size as f64 * 0.8 { guess as usize } else { size }
 }
 
 /// The first `length` bytes of a buffer that only grows, so that it is zeroed only once.

@@ -10,6 +10,8 @@ use crate::lake::scan::Stretches;
 use crate::lake::scan::files::ROWID_FIELD;
 use crate::lake::scan::storage::DataFile;
 
+const EVERY_ROW: RangeInclusive<i64> = 0..=i64::MAX - 1;
+
 #[derive(Clone, Copy)]
 pub struct RowGroup<'a> {
     pub file: &'a DataFile,
@@ -33,12 +35,12 @@ impl<'a> Loader<'a> {
         Self { db, max_bytes, open: None, scratch: Vec::new() }
     }
 
-    pub fn load(&mut self, group: RowGroup, leaf: &Leaf, pages: &mut Pages) -> Option<()> {
+    pub fn load(&mut self, group: RowGroup, leaf: &Leaf, rows: &[u32], pages: &mut Pages) -> Option<()> {
         let chunk = group.chunk(leaf).filter(|chunk| chunk.plain_bytes.max(chunk.stored_bytes) <= self.max_bytes)?;
         if self.open.as_ref().is_none_or(|(id, _)| *id != group.file.id) {
             self.open = Some((group.file.id, File::open(self.db, &group.file.path).ok()?));
         }
-        pages.load(&mut self.open.as_mut()?.1, chunk, &mut self.scratch)
+        pages.load(&mut self.open.as_mut()?.1, chunk, rows, &mut self.scratch)
     }
 }
 
@@ -47,10 +49,12 @@ impl<'a> RowGroup<'a> {
         std::ptr::eq(self.group, other.group)
     }
 
-    /// Whether any of these rows of it matters.
-    pub fn matters(&self, rows: Range<u32>) -> bool {
-        let positions = self.group.first + i64::from(rows.start)..self.group.first + i64::from(rows.end);
-        self.within.is_none_or(|within| within.meet(self.file.id, positions))
+    /// The places of its rows that matter, in order.
+    pub fn rows(&self) -> Vec<Range<u32>> {
+        let (first, rows) = (self.group.first, self.group.rows);
+        let place = |position: i64| (position - first).clamp(0, rows.into()) as u32;
+        let stretches = self.within.map_or(&[EVERY_ROW][..], |within| within.of(self.file.id));
+        stretches.iter().map(|all| place(*all.start())..place(all.end() + 1)).filter(|own| !own.is_empty()).collect()
     }
 
     pub fn chunk(&self, leaf: &Leaf) -> Option<&'a Chunk> {
@@ -70,15 +74,17 @@ impl<'a> RowGroup<'a> {
         self.numbered_from().map(numbered).or_else(stored).unwrap_or(i64::MIN..=i64::MAX)
     }
 
-    /// Hands `each` every row's rowid and its place in the group.
+    /// Hands `each` the rowid of every row that matters, and its place in the group.
     pub fn rowids(&self, loader: &mut Loader, mut each: impl FnMut(i64, u32) -> Option<()>) -> Option<()> {
         let by_position = |row: u32| self.file.row_id_start?.checked_add(self.group.first + i64::from(row));
+        let rows: Vec<u32> = self.rows().into_iter().flatten().collect();
+        let mut places = rows.iter().copied();
         if self.numbered_from().is_some() {
-            return (0..self.group.rows).try_for_each(|row| each(by_position(row)?, row));
+            return places.try_for_each(|row| each(by_position(row)?, row));
         }
-        let (leaf, mut pages, mut places) = (self.rowid_leaf()?, Pages::default(), 0..);
-        loader.load(*self, leaf, &mut pages)?;
-        pages.pick(leaf, &(0..self.group.rows).collect::<Vec<_>>(), |cell| {
+        let (leaf, mut pages) = (self.rowid_leaf()?, Pages::default());
+        loader.load(*self, leaf, &rows, &mut pages)?;
+        pages.pick(leaf, &rows, |cell| {
             let row = places.next()?;
             each(cell.map_or_else(|| by_position(row), |bytes| bytes.try_into().ok().map(i64::from_le_bytes))?, row)
         })

@@ -27,10 +27,8 @@ impl<'a> Versions<'a> {
         for &group in new {
             let (mut rows, first) = (Vec::new(), rowids.len() as u32);
             group.rowids(loader, |rowid, row| {
-                if group.matters(row..row + 1) {
-                    rowids.push((rowid, first + rows.len() as u32));
-                    rows.push(row);
-                }
+                rowids.push((rowid, first + rows.len() as u32));
+                rows.push(row);
                 Some(())
             })?;
             places.push((group, first..rowids.len() as u32));
@@ -98,7 +96,7 @@ impl<'a> Versions<'a> {
         let (old_pages, new_pages) = pages.split_first_mut()?;
         let mut cells = Vec::<Cell>::with_capacity(self.new.iter().map(|new| new.rows.len()).sum());
         for (new, pages) in self.new.iter().zip(new_pages) {
-            loader.load(new.group, leaf(new.group)?, pages)?;
+            loader.load(new.group, leaf(new.group)?, &new.rows, pages)?;
             pages.pick(leaf(new.group)?, &new.rows, |cell| {
                 cells.push(cell);
                 Some(())
@@ -106,7 +104,7 @@ impl<'a> Versions<'a> {
         }
         for (old, partners) in &self.old {
             let mut partners = partners.iter();
-            loader.load(old.group, leaf(old.group)?, old_pages)?;
+            loader.load(old.group, leaf(old.group)?, &old.rows, old_pages)?;
             old_pages
                 .pick(leaf(old.group)?, &old.rows, |cell| (cell == cells[*partners.next()? as usize]).then_some(()))?;
         }
