@@ -447,6 +447,7 @@ def test_the_last_of_more_cells_than_a_browser_can_scroll_is_reached(show):
     viewer = show(f"{create}; {update}", "start_snapshot := 2, max_rows := 20000", "part=cells")
     viewer.page.locator("#grid").evaluate("(grid) => grid.scrollTo(0, grid.scrollHeight)")
     last = viewer.page.locator('[aria-rowindex="250001"]')
+    last.wait_for()  # the browser sends the scroll event with its next frame
     assert last.locator(".cell").all_text_contents() == ["2", "9999", "c24", "0", "1"]
     grid, row = viewer.page.locator("#grid").bounding_box(), last.bounding_box()
     assert abs(row["y"] + row["height"] - grid["y"] - grid["height"]) < 3
