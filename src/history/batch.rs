@@ -61,6 +61,11 @@ impl Slot {
         after.iter().filter_map(slot).collect()
     }
 
+    /// A replaced table lacks the columns that its successor brought.
+    pub fn is_stored(&self, side: Side, rebuilt: bool) -> bool {
+        side == Side::New || !rebuilt || self.was.is_some()
+    }
+
     pub fn column(&self, side: Side) -> &Column {
         if side == Side::Old { &self.old } else { &self.new }
     }
@@ -163,17 +168,14 @@ impl Batch {
         let filtered =
             fields.filter.iter().flat_map(|filter| &filter.fields).filter_map(|(_, field)| self.position(field));
         let read: BTreeSet<usize> = positions.iter().copied().chain(filtered).collect();
-        read.into_iter().filter(|&at| self.is_stored(side, at)).map(|at| self.slots[at].column(side)).collect()
-    }
-
-    /// A replaced table lacks the columns that its successor brought.
-    fn is_stored(&self, side: Side, position: usize) -> bool {
-        side == Side::New || !self.rebuilt() || self.slots[position].was.is_some()
+        let slots = read.into_iter().map(|at| &self.slots[at]);
+        slots.filter(|slot| slot.is_stored(side, self.rebuilt())).map(|slot| slot.column(side)).collect()
     }
 
     fn read_value(&self, side: Side, position: usize) -> String {
-        let column = self.slots[position].column(side);
-        if self.is_stored(side, position) { format!("c{}", column.id) } else { Missing::Null.value(column) }
+        let slot = &self.slots[position];
+        let column = slot.column(side);
+        if slot.is_stored(side, self.rebuilt()) { format!("c{}", column.id) } else { Missing::Null.value(column) }
     }
 
     /// `rid, hit` and each of `carried`, a value and its name, from `rows` that have `rid` and the columns read.

@@ -41,7 +41,7 @@ const LOG: &str = "
 const LOG_BATCH: &str = "
     INSERT INTO temp.lakeledger_log
     SELECT step, kind, rid, CASE WHEN kind <> 'delete' THEN {id} END, CASE WHEN kind <> 'insert' THEN {old_id} END,
-           CASE WHEN  kind = 'update' THEN list_select({threads}, list_transform(changed, lambda slot: slot + 1)) END,
+           CASE WHEN kind = 'update' THEN list_select({threads}, list_transform(changed, lambda slot: slot + 1)) END,
            kind = 'update' AND old_hit IS NOT TRUE
     FROM ({pairs})";
 

@@ -97,7 +97,7 @@ impl History {
                     vec![Window::state(if side == Side::Old { first.window.before } else { first.window.after })],
                 );
             }
-            let stored = slots.iter().filter(|slot| side == Side::New || old == new || slot.was.is_some());
+            let stored = slots.iter().filter(|slot| slot.is_stored(side, old != new));
             let columns: Vec<&Column> = stored.map(|slot| slot.column(side)).collect();
             let storage = self.storage(era)?;
             let directly = storage.reads_directly(&windows, &columns)?;

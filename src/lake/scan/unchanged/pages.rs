@@ -52,9 +52,9 @@ impl Pages {
         while left > 0 {
             let header = Value::take_struct(&mut stored)?;
             let (body, size) = (stored.split_off(..header.number(3)?)?, header.number(2)?);
-            let (plain, is_data) =
-                (buffer.get_mut(used..used.checked_add(size)?)?, header.number(1) == Some(DATA_PAGE));
-            let facts = match header.number(1)? {
+            let (plain, kind) = (buffer.get_mut(used..used.checked_add(size)?)?, header.number(1)?);
+            let is_data = kind == DATA_PAGE;
+            let facts = match kind {
                 DATA_PAGE => header.field(5).filter(|facts| facts.number(3) == Some(RLE))?,
                 DICTIONARY_PAGE if self.data.is_empty() => header.field(7)?,
                 _ => return None,
@@ -243,7 +243,7 @@ impl<'a> Runs<'a> {
 
 /// Of up to eight bytes.
 #[inline]
-fn little_endian(bytes: &[u8]) -> u64 {
+pub fn little_endian(bytes: &[u8]) -> u64 {
     let short = || bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
     bytes.first_chunk().map_or_else(short, |word| u64::from_le_bytes(*word))
 }

@@ -1,5 +1,6 @@
 //! The start of a Snappy block. The `snap` crate decompresses only whole ones, and a page is a whole row group.
 
+use super::pages::little_endian;
 use super::thrift::varint;
 
 /// Most runs are this short, and a copy of a fixed size needs no call. What it writes past the run is written again.
@@ -40,7 +41,7 @@ pub fn decompress(mut input: &[u8], out: &mut [u8], wanted: usize) -> Option<()>
 
 #[inline]
 fn number(input: &mut &[u8], bytes: usize) -> Option<usize> {
-    Some(input.split_off(..bytes)?.iter().rev().fold(0, |value, &byte| value << 8 | usize::from(byte)))
+    Some(little_endian(input.split_off(..bytes)?) as usize)
 }
 
 #[cfg(test)]
