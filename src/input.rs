@@ -25,9 +25,8 @@ pub fn as_query(data: &str) -> Option<Result<Fragment>> {
 }
 
 /// Unlike `FROM`, this lookup never falls back to a file or a DataFrame.
-pub fn in_catalog(db: &Connection, parts: &[impl AsRef<str>]) -> bool {
-    let name = dotted(parts);
-    (1..=3).contains(&parts.len()) && db.prepare(&format!("FROM pragma_table_info({})", literal(&name))).is_ok()
+pub fn in_catalog(call: &Call, parts: &[impl AsRef<str>]) -> bool {
+    !parts.is_empty() && call.binds(&format!("FROM system.main.pragma_table_info({})", literal(&dotted(parts))))
 }
 
 /// The files that a path or a glob names, in order.
@@ -99,7 +98,7 @@ pub fn refuse_hidden_tables(call: &Call, words: &[Token]) -> Result<()> {
             && tried.insert(name.to_owned())
             && call.caller.has_temp_object(name)
             && !call.has_own_temp_object(name)
-            && in_catalog(&call.db, &parts)
+            && in_catalog(call, &parts)
         {
             bail!(
                 "{name} is your temporary table or view, which lakeledger's own connection cannot see, and it would \

@@ -7,13 +7,14 @@ use crate::lake::commit::{self, COMMIT, Declaration, Outcome, Writer};
 use crate::lake::{
     DUCKLAKE_NAME, Lake, LiveObject, Location, ObjectKind, display_name, locate, placeholders, write_comment,
 };
-use crate::sql::{Fragment, ident};
+use crate::sql::types::describe_as_text;
+use crate::sql::{Fragment, ident, same_name};
 
 pub const FUNCTION: Function = Function {
     name: "create_view",
     positional: &[Parameter::text("query"), Parameter::text("view_name")],
     named: &[&[Parameter::flag("replace", true), Parameter::text("comment")], COMMIT, DUCKLAKE_NAME],
-    description: "Stores a query as a view that works under any attach name. A replaced view keeps its comment.",
+    description: "Stores a query as a view that works under any attach name. A replaced view keeps its comments.",
     example: "CALL create_view('SELECT site, count(*) AS n FROM subjects GROUP BY site', 'enrolment')",
     plan: |call| commit::plan(call, &WRITER),
 };
@@ -56,11 +57,16 @@ impl Writer for CreateView {
         let query = portable(call, location, &anchored(call, &location.lake, &self.query)?)?;
         let redefined = !old.as_ref().is_some_and(|old| is_defined_as(old, &query));
         if redefined {
+            let had = old.as_ref().map(|old| old.columns(call)).transpose()?.unwrap_or_default();
             call.db.execute(&format!("CREATE OR REPLACE VIEW {sql_name} AS {query}"))?;
             // Only now can it be seen to read itself, through any number of other views.
-            call.db
-                .prepare(&format!("DESCRIBE {sql_name}"))
-                .map_err(|error| error.during("the view would not work"))?;
+            let has = describe_as_text(&call.db, &sql_name).map_err(|error| error.during("the view would not work"))?;
+            for column in had.iter().filter(|column| column.comment.is_some()) {
+                if has.iter().any(|(name, _)| same_name(name, &column.name)) {
+                    let column_name = format!("{sql_name}.{}", ident(&column.name));
+                    write_comment(call, "column", &column_name, column.comment.as_deref())?;
+                }
+            }
         }
         let old_comment = old.as_ref().and_then(|old| old.comment.as_deref());
         let comment = self.comment.as_deref().or(old_comment);

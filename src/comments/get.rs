@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::host::{Call, Function, Parameter, Plan, Result, Rows, Value, columns};
-use crate::lake::{DUCKLAKE_NAME, Lake, Location, Object, ObjectId, SnapshotId, locate_all};
+use crate::lake::{DUCKLAKE_NAME, Lake, Location, Object, ObjectId, ObjectKind, SnapshotId, locate_all};
 
 pub const FUNCTION: Function = Function {
     name: "get_table_comments",
@@ -33,13 +33,17 @@ fn rows(lake: &Lake, objects: &[Object], at: SnapshotId) -> Result<Vec<Vec<Value
     let histories = lake.column_histories(&ids)?;
     let mut rows = Vec::new();
     for object in objects {
-        let columns =
-            histories[&object.id].at(at)?.into_iter().map(|column| ("column", Some(column.id), Some(column.name)));
-        for (kind, column, name) in std::iter::once((object.kind.word(), None, None)).chain(columns) {
-            if let Some(text) = texts.remove(&(object.id, column)) {
-                let (schema, table) = (object.schema.as_str(), object.name.as_str());
-                rows.push(vec![kind.into(), schema.into(), table.into(), name.into(), text.into()]);
-            }
+        let mut found = vec![(object.kind.word(), None, texts.remove(&(object.id, None)))];
+        for column in histories[&object.id].at(at)? {
+            found.push(("column", Some(column.name), texts.remove(&(object.id, Some(column.id)))));
+        }
+        if object.kind == ObjectKind::View {
+            let own = lake.view_column_comments(object.id, at)?;
+            found.extend(own.into_iter().map(|(name, text)| ("column", Some(name), Some(text))));
+        }
+        let (schema, table) = (object.schema.as_str(), object.name.as_str());
+        for (kind, name, text) in found.into_iter().filter(|(.., text)| text.is_some()) {
+            rows.push(vec![kind.into(), schema.into(), table.into(), name.into(), text.into()]);
         }
     }
     Ok(rows)

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use crate::host::{Call, FromValue, Function, Parameter, Result, Value};
 use crate::input::refuse_unseen;
 use crate::lake::commit::{self, COMMIT, Declaration, Outcome, Writer};
-use crate::lake::{DUCKLAKE_NAME, Lake, Location, ObjectKind, locate, write_comment};
+use crate::lake::{DUCKLAKE_NAME, Lake, Location, ObjectKind, Spec, locate, write_comment};
 use crate::sql::types::describe_as_text;
 use crate::sql::{Fragment, ident, nearest};
 
@@ -94,9 +94,10 @@ impl Writer for SetColumnComments {
 pub fn write_column_comments(call: &Call, location: &Location, pairs: &[Pair]) -> Result<Outcome> {
     let table = location.live_existing(call)?;
     let shown = table.display_name();
-    if table.kind == ObjectKind::View {
+    if table.kind == ObjectKind::View && location.lake.spec < Spec::V1_1 {
         bail!(
-            "{shown} is a view, and DuckLake cannot comment a view's columns. Comment those of the table that it reads"
+            "{shown} is a view, and DuckLake cannot comment a view's columns in a 1.0 catalog. Comment those of the table \
+             that it reads, or migrate the lake to 1.1"
         );
     }
     let columns = table.columns(call)?;

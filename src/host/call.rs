@@ -45,6 +45,9 @@ pub(super) fn catch_arguments(args: &Arguments) -> Result<()> {
     })
 }
 
+/// By default DuckDB 2.0 aborts a transaction on any error. Unlike its `current_` twin, this can be set for one session.
+const ABORT_POLICY: &str = "default_transaction_invalidation_policy";
+
 #[derive(Clone)]
 pub struct Call {
     pub args: Arguments,
@@ -53,14 +56,31 @@ pub struct Call {
     pub caller: Arc<Caller>,
     /// Whether it is one statement of a `with_transaction`.
     pub is_nested: bool,
+    /// Whether our transaction outlives a statement that fails to bind.
+    forgiving: bool,
     early: Arc<OnceLock<Mutex<Option<Prepared>>>>,
 }
 
 impl Call {
     pub(super) fn open(args: Arguments, caller: Arc<Caller>) -> Result<Self> {
         let db = Arc::new(caller.database.connect()?);
+        let strict = db.is_version_2();
+        let forgiving = !strict || caller.can_set(ABORT_POLICY);
+        if strict && forgiving {
+            db.execute(&format!("SET SESSION {ABORT_POLICY} = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE'"))?;
+        }
         caller.carry_over(&db, NAMES_AND_TIMES)?;
-        Ok(Self { args, db, caller, is_nested: false, early: Arc::default() })
+        Ok(Self { args, db, caller, is_nested: false, forgiving, early: Arc::default() })
+    }
+
+    /// Asks what only DuckDB's binder can answer, such as whether a view still works. A failure to bind leaves our
+    /// transaction usable: where it would not, the question goes to a connection outside it.
+    pub fn attempt<T>(&self, ask: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        if self.forgiving || !self.in_own_transaction() { ask(&self.db) } else { ask(&self.reconnect()?.db) }
+    }
+
+    pub fn binds(&self, sql: &str) -> bool {
+        self.attempt(|db| db.prepare(sql).map(drop)).is_ok()
     }
 
     /// Makes a user's query mean on our connection what it does on theirs, or fail. Call it before running one.
@@ -101,16 +121,16 @@ impl Call {
 
     /// The same connection and caller with other arguments, for a nested call.
     pub fn nested(&self, args: Arguments) -> Self {
-        Self { args, db: self.db.clone(), caller: self.caller.clone(), is_nested: true, early: Arc::default() }
+        Self { args, is_nested: true, early: Arc::default(), ..self.clone() }
     }
 
     /// The arguments in a `CALL` of one of our functions, as DuckDB evaluates and casts them. Nothing runs.
     pub fn arguments_of(&self, statement: &str) -> Result<Arguments> {
         CAUGHT.set(Some(None));
-        let prepared = self.db.prepare(statement);
+        let prepared = self.attempt(|db| db.prepare(statement).map(drop));
         match CAUGHT.take().flatten() {
             Some(args) => Ok(args),
-            None => prepared.and_then(|_| bail!("its arguments must be constants, and its name must be lakeledger's")),
+            None => prepared.and_then(|()| bail!("its arguments must be constants, and its name must be lakeledger's")),
         }
     }
 
@@ -121,7 +141,7 @@ impl Call {
 
     /// Whether our own connection is between `BEGIN` and `COMMIT`.
     pub fn in_own_transaction(&self) -> bool {
-        self.caller.database.in_transaction(&self.db.context())
+        self.db.in_transaction()
     }
 
     /// Makes all later reads see one state of the catalog, unless a transaction does so already.
@@ -156,12 +176,6 @@ impl Call {
     /// Takes back [`Self::pass_point_of_no_return`], after a commit that failed.
     pub fn allow_interrupt(&self) {
         self.db.set_shielded(false);
-    }
-
-    /// Whether `SET` may change a setting. Trying and failing would abort our transaction.
-    pub fn can_set(&self, setting: &str) -> bool {
-        let allowed = || self.caller.setting::<Vec<String>>("allowed_configs").unwrap_or_default();
-        !self.caller.setting("lock_configuration").unwrap_or(false) || allowed().iter().any(|name| name == setting)
     }
 
     pub fn check_interrupt(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 use libduckdb_sys as ffi;
 
 use super::argument::HostValue;
-use super::handle::{Owned, c_text};
+use super::handle::{Owned, borrowed_text, c_text};
 use super::layout::Database;
 use super::{Connection, FromValue, Result, Value};
 
@@ -50,16 +50,24 @@ impl Context {
     }
 
     pub fn has_temp_object(&self, name: &str) -> bool {
-        let Ok(name) = c_text(name) else { return false };
+        self.has_native_table("temp", "main", name) == Some(true)
+    }
+
+    /// Tables and views share one lookup. It is None for a database that is not DuckDB's own kind.
+    pub fn has_native_table(&self, database: &str, schema: &str, name: &str) -> Option<bool> {
+        let (database, schema, name) = (c_text(database).ok()?, c_text(schema).ok()?, c_text(name).ok()?);
         let context = self.raw();
-        // SAFETY: both handles are null or new. A lookup in the in-memory temp catalog cannot throw, as one in a
-        // remote catalog could. Tables and views share one lookup.
+        // SAFETY: both handles are null or new. A lookup in one of DuckDB's own catalogs is in memory and cannot
+        // throw, as one in a remote catalog could.
         unsafe {
-            let temp = ffi::duckdb_client_context_get_catalog(context, c"temp".as_ptr());
-            let temp = Owned::new(temp, ffi::duckdb_destroy_catalog);
+            let catalog = ffi::duckdb_client_context_get_catalog(context, database.as_ptr());
+            let catalog = Owned::new(catalog, ffi::duckdb_destroy_catalog);
+            if borrowed_text(ffi::duckdb_catalog_get_type_name(catalog.raw())) != "duckdb" {
+                return None;
+            }
             let table = ffi::duckdb_catalog_entry_type_DUCKDB_CATALOG_ENTRY_TYPE_TABLE;
-            let entry = ffi::duckdb_catalog_get_entry(temp.raw(), context, table, c"main".as_ptr(), name.as_ptr());
-            Owned::new(entry, ffi::duckdb_destroy_catalog_entry).present().is_some()
+            let entry = ffi::duckdb_catalog_get_entry(catalog.raw(), context, table, schema.as_ptr(), name.as_ptr());
+            Some(Owned::new(entry, ffi::duckdb_destroy_catalog_entry).present().is_some())
         }
     }
 
@@ -87,6 +95,12 @@ impl Caller {
     pub fn setting<T: FromValue>(&self, name: &str) -> Result<T> {
         let value = self.context.setting(name)?.map_or(Ok(Value::Null), |value| value.read());
         value.and_then(|value| T::from_value(&value)).map_err(|error| error.during(format!("the setting {name}")))
+    }
+
+    /// Whether `SET` may change a setting. Trying and failing would abort our transaction.
+    pub fn can_set(&self, setting: &str) -> bool {
+        let allowed = || self.setting::<Vec<String>>("allowed_configs").unwrap_or_default();
+        !self.setting("lock_configuration").unwrap_or(false) || allowed().iter().any(|name| name == setting)
     }
 
     /// Whether the caller is between `BEGIN` and `COMMIT`.

@@ -9,12 +9,14 @@ use libduckdb_sys as ffi;
 use super::caller::Context;
 use super::chunk::Chunk;
 use super::handle::{Owned, borrowed_text, c_text};
+use super::layout::Database;
 use super::types::LogicalType;
 use super::{Error, FromValue, Result, Row, stall};
 
 /// Closing it rolls back its transaction and drops its temp tables. Every method runs exactly one statement.
 pub struct Connection {
     handle: Owned<ffi::_duckdb_connection>,
+    pub(super) database: Database,
     cancelled: AtomicBool,
     /// While set, the caller's interrupt is not passed on.
     shielded: AtomicBool,
@@ -25,20 +27,48 @@ unsafe impl Sync for Connection {}
 
 impl Connection {
     /// # Safety
-    /// `database` leads to a live instance.
-    pub(super) unsafe fn open(database: ffi::duckdb_database) -> Result<Self> {
+    /// `handle` leads to the live instance of `database`.
+    pub(super) unsafe fn open(handle: ffi::duckdb_database, database: Database) -> Result<Self> {
         let mut raw = null_mut();
         // SAFETY: the caller's promise. On success the handle is ours.
         unsafe {
-            if ffi::duckdb_connect(database, &mut raw) != ffi::DuckDBSuccess {
+            if ffi::duckdb_connect(handle, &mut raw) != ffi::DuckDBSuccess {
                 bail!("could not open a connection to the database");
             }
             Ok(Self {
                 handle: Owned::new(raw, ffi::duckdb_disconnect),
+                database,
                 cancelled: AtomicBool::new(false),
                 shielded: AtomicBool::new(false),
             })
         }
+    }
+
+    /// A new connection to the same database, with none of this one's settings and outside its transaction.
+    pub fn sibling(&self) -> Result<Self> {
+        self.database.connect()
+    }
+
+    /// Tells this database from every other that the process has had open.
+    pub fn database_serial(&self) -> u64 {
+        self.database.serial
+    }
+
+    /// Whether the host is DuckDB 2, and not 1.5.
+    pub fn is_version_2(&self) -> bool {
+        // SAFETY: a static string.
+        unsafe { borrowed_text(ffi::duckdb_library_version()) }.starts_with("v2")
+    }
+
+    pub fn in_transaction(&self) -> bool {
+        self.database.in_transaction(&self.context())
+    }
+
+    /// Whether a DuckDB database, even a hidden one, has this table. None for another kind of database.
+    ///
+    /// The open transaction must have read from it.
+    pub fn has_native_table(&self, database: &str, schema: &str, name: &str) -> Option<bool> {
+        self.context().has_native_table(database, schema, name)
     }
 
     pub(super) fn raw(&self) -> ffi::duckdb_connection {

@@ -1,7 +1,7 @@
 //! The three things that the C API has no function for. Each leans on DuckDB's private layout, behind the version
 //! check in `entry.rs`. Add no fourth.
 
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
 use libduckdb_sys as ffi;
 
@@ -16,6 +16,8 @@ const WORD: usize = size_of::<usize>();
 #[derive(Clone, Copy)]
 pub struct Database {
     instance: usize,
+    /// An address is used again once its instance is gone, and this never is.
+    pub serial: u64,
     autocommit_at: usize,
     interrupted_at: usize,
 }
@@ -27,7 +29,9 @@ impl Database {
         // 1. An owning handle would keep the lake locked after the user's `close()`, so only the address is kept.
         // SAFETY: the handle is a `shared_ptr<DuckDB>`, and `DuckDB` is a `shared_ptr<DatabaseInstance>`.
         let instance = unsafe { **handle.cast::<*const usize>() };
-        let mut database = Self { instance, autocommit_at: 0, interrupted_at: 0 };
+        static LOADS: AtomicU64 = AtomicU64::new(0);
+        let serial = LOADS.fetch_add(1, Ordering::Relaxed);
+        let mut database = Self { instance, serial, autocommit_at: 0, interrupted_at: 0 };
         let connection = database.connect()?;
         let context = connection.context();
         database.autocommit_at = find_autocommit(&connection, &context)?;
@@ -41,7 +45,7 @@ impl Database {
         let handle = [duckdb.as_ptr() as usize, 0];
         // SAFETY: two `shared_ptr`s with no control block. `duckdb_connect` only follows them to the live instance,
         // from which the connection takes a real reference.
-        unsafe { Connection::open(handle.as_ptr().cast_mut().cast()) }
+        unsafe { Connection::open(handle.as_ptr().cast_mut().cast(), *self) }
     }
 
     pub fn in_transaction(&self, context: &Context) -> bool {

@@ -36,7 +36,7 @@ impl CopyColumnComments {
     /// `raw.dta` may be a table in the schema `raw`, and then the table wins.
     fn labels(&self, call: &Call) -> Result<Labels> {
         let is_path = Format::by_extension(&self.source).is_some() || self.source.contains(['/', '\\']);
-        let is_table = || in_catalog(&call.db, &parse_name(&self.source).unwrap_or_default());
+        let is_table = || in_catalog(call, &parse_name(&self.source).unwrap_or_default());
         if is_path && as_query(&self.source).is_none() && !is_table() {
             return file::labels(&call.db, &self.source, file::options(&call.args)?, false);
         }

@@ -34,7 +34,7 @@ impl Source {
         let parts = parse_name(name)?;
         refuse_invisible(call, name)?;
         let as_written = || Self::query(call, format!("FROM {}", dotted(&parts)));
-        let is_known = in_catalog(&call.db, &parts);
+        let is_known = in_catalog(call, &parts);
         if is_known && call.args.optional::<String>("ducklake_name")?.is_none() {
             return as_written();
         }

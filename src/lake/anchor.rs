@@ -5,7 +5,7 @@
 //! the schemas in which the view's author looked names up.
 
 use super::Lake;
-use super::attach::Attachment;
+use super::attachment::Attachment;
 use crate::host::{Call, Result};
 use crate::sql::{join, same_name};
 
@@ -17,10 +17,9 @@ pub(super) fn is_anchor(text: &str) -> bool {
 
 /// The anchor for these schemas of `lake`, in order.
 pub(super) fn write(lake: &Lake, schemas: &[String]) -> Result<String> {
-    let known = schema_uuids(lake)?;
     let mut uuids: Vec<&str> = Vec::new();
     for schema in schemas {
-        let found = known.iter().find(|(_, name)| same_name(name, schema)).map(|(uuid, _)| uuid.as_str());
+        let found = lake.schema_uuids().find(|(_, name)| same_name(name, schema)).map(|(uuid, _)| uuid);
         uuids.extend(found.filter(|uuid| !uuids.contains(uuid)));
     }
     if uuids.is_empty() {
@@ -33,8 +32,9 @@ pub(super) fn write(lake: &Lake, schemas: &[String]) -> Result<String> {
 pub(super) fn resolve(call: &Call, lakes: &[Attachment], anchor: &str) -> Result<(usize, Vec<String>)> {
     let mut matches = Vec::new();
     for (index, attachment) in lakes.iter().enumerate() {
-        let known = schema_uuids(&Lake::open(&call.db, attachment)?)?;
-        let name = |wanted: &str| known.iter().find(|(uuid, _)| uuid == wanted).map(|(_, name)| name.clone());
+        let lake = Lake::open(&call.db, attachment)?;
+        let name =
+            |wanted: &str| lake.schema_uuids().find(|(uuid, _)| *uuid == wanted).map(|(_, name)| name.to_owned());
         let schemas: Vec<String> = anchor[PREFIX.len()..].split(',').filter_map(name).collect();
         if !schemas.is_empty() {
             matches.push((index, schemas));
@@ -51,14 +51,4 @@ pub(super) fn resolve(call: &Call, lakes: &[Attachment], anchor: &str) -> Result
         bail!("this view was made for a lake that is not attached. Make it again with create_view")
     };
     Ok(found)
-}
-
-/// Pairs of UUID and name, for the schemas that the lake has at its head.
-fn schema_uuids(lake: &Lake) -> Result<Vec<(String, String)>> {
-    let (schemas, head) = (lake.meta("ducklake_schema"), lake.head);
-    let sql = format!(
-        "SELECT schema_uuid::VARCHAR, schema_name FROM {schemas}
-         WHERE begin_snapshot <= {head} AND coalesce(end_snapshot > {head}, true)"
-    );
-    lake.db.query(&sql)?.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::ids::id_list;
 use super::{ColumnId, Lake, ObjectId, SnapshotId, Span};
 use crate::host::Result;
+use crate::sql::types::NULL_TYPE;
 use crate::sql::{ident, join, literal, nearest, same_name};
 
 /// Far deeper than any real type, and a bound on recursion when the catalog is damaged.
@@ -157,7 +158,7 @@ fn build(
             ("struct", [_, ..]) => Shape::Struct(children),
             ("list", [element]) => Shape::List(Box::new(element.clone())),
             ("map", [key, value]) => Shape::Map(Box::new([key.clone(), value.clone()])),
-            (plain, _) => Shape::Plain(sql_type(plain)?),
+            (plain, _) => Shape::Plain(sql_type(&plain.to_ascii_lowercase())?),
         };
         Ok(Column { shape, ..definition.column.clone() })
     };
@@ -184,6 +185,8 @@ fn sql_type(stored: &str) -> Result<String> {
         "float64" => "DOUBLE".into(),
         "timestamp_us" => "TIMESTAMP".into(),
         "timestamptz" => "TIMESTAMP WITH TIME ZONE".into(),
+        "timestamptz_ns" => "TIMESTAMPTZ_NS".into(),
+        "null" => NULL_TYPE.into(),
         "timetz" => "TIME WITH TIME ZONE".into(),
         "boolean" | "date" | "time" | "time_ns" | "timestamp" | "timestamp_s" | "timestamp_ms" | "timestamp_ns"
         | "interval" | "varchar" | "blob" | "uuid" | "json" | "variant" | "geometry" => stored.to_uppercase(),

@@ -1,7 +1,7 @@
 //! Comments on tables, views and columns, as the catalog versions them.
 
 use super::ids::id_list;
-use super::{ColumnId, Lake, ObjectId, Span, placeholders};
+use super::{ColumnId, Lake, ObjectId, SnapshotId, Span, Spec, placeholders};
 use crate::host::{Call, Result, Row};
 use crate::sql::{fill, literal};
 
@@ -47,6 +47,19 @@ impl Lake {
         let mut comments = self.db.query(&sql)?.iter().map(read).collect::<Result<Vec<_>>>()?;
         comments.sort_by_key(|comment| comment.span.begin);
         Ok(comments)
+    }
+
+    /// Pairs of name and comment for a view's columns, in order of name.
+    pub fn view_column_comments(&self, view: ObjectId, at: SnapshotId) -> Result<Vec<(String, String)>> {
+        if self.spec < Spec::V1_1 {
+            return Ok(Vec::new());
+        }
+        let sql = format!(
+            "SELECT column_name, value FROM {} WHERE view_id = {view} AND key = 'comment' AND value IS NOT NULL
+             AND begin_snapshot <= {at} AND coalesce(end_snapshot > {at}, true) ORDER BY 1 ASC",
+            self.meta("ducklake_view_column_tag")
+        );
+        self.db.query(&sql)?.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
     }
 }
 

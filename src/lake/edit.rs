@@ -88,11 +88,11 @@ impl Edit {
     }
 
     fn on_server(&self) -> bool {
-        self.lake.backend == Backend::Postgres
+        self.lake.home.backend == Backend::Postgres
     }
 
     fn table(&self, table: &str) -> String {
-        if self.on_server() { self.lake.server_name(table) } else { self.lake.meta(table) }
+        if self.on_server() { self.lake.home.server_name(table) } else { self.lake.meta(table) }
     }
 
     fn constant(&self, value: &Value) -> String {
@@ -122,7 +122,7 @@ impl Edit {
 
     /// The PostgreSQL extension's list of tables may be stale, so its statements go straight to the server.
     fn execute(&self, statement: &str) -> Result<()> {
-        let catalog = literal(&self.lake.metadata_catalog);
+        let catalog = literal(&self.lake.home.catalog);
         match self.on_server() {
             true => self.lake.db.execute(&format!("CALL postgres_execute({catalog}, {})", literal(statement))),
             false => self.lake.db.execute(statement),

@@ -26,10 +26,10 @@ pub fn refuse_unwritable(call: &Call, lake: &Lake) -> Result<()> {
         bail!("the lake \"{name}\" is attached read-only. Attach it without READ_ONLY");
     }
     // Without WAL, the caller's own statement holds a read lock that our commit would wait for in vain.
-    if lake.backend == Backend::Sqlite {
+    if lake.home.backend == Backend::Sqlite {
         // A prepared `sqlite_query` keeps the handle of the transaction that bound it, so that one must still be open.
         call.begin()?;
-        let catalog = literal(&lake.metadata_catalog);
+        let catalog = literal(&lake.home.catalog);
         let mode: String =
             lake.db.value(&format!("FROM sqlite_query({catalog}, 'SELECT * FROM pragma_journal_mode')"))?;
         if !mode.eq_ignore_ascii_case("wal") {

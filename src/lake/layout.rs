@@ -30,7 +30,9 @@ pub struct SortKey {
 }
 
 impl PartitionKey {
-    pub const TIME_PARTS: [&str; 4] = ["year", "month", "day", "hour"];
+    /// DuckLake itself refuses the last four in a 1.0 catalog.
+    pub const TIME_PARTS: [&str; 8] =
+        ["year", "month", "day", "hour", "epoch_year", "epoch_month", "epoch_day", "epoch_hour"];
 
     pub fn column(&self) -> &str {
         let (Self::Identity(column) | Self::Time(_, column) | Self::Bucket(_, column)) = self;

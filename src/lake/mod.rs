@@ -5,11 +5,13 @@
 
 mod anchor;
 mod attach;
+mod attachment;
 mod columns;
 mod comments;
 pub mod commit;
 pub mod edit;
 mod guards;
+mod home;
 mod ids;
 mod key_store;
 mod layout;
@@ -26,9 +28,10 @@ mod values;
 mod versions;
 mod views;
 
-pub use attach::{Backend, Lake};
+pub use attach::{Lake, Spec};
 pub use columns::{Column, ColumnHistory, Shape, find_column};
 pub use comments::{Comment, write_comment};
+pub use home::Backend;
 pub use ids::{ColumnId, ObjectId, SnapshotId, Span};
 pub use key_store::store_key;
 pub use layout::{Layout, PartitionKey, SortKey};

@@ -1,6 +1,7 @@
 //! Finds the lake, and the table or view, that a user's name means.
 
-use super::attach::{Attachment, attachments};
+use super::attachment::Attachment;
+use super::objects::in_nested_schema;
 use super::{Lake, Object, ObjectKind, SnapshotId, anchor};
 use crate::host::{Call, Error, Parameter, Result};
 use crate::sql::{dotted, join, nearest, parse_name, parse_name_list, qualified, same_name};
@@ -19,15 +20,15 @@ pub struct Location {
 /// The lakes and the search path, as the caller has them.
 struct Scope {
     lakes: Vec<Attachment>,
-    /// Pairs of database and schema. The current database comes first.
-    path: Vec<(String, String)>,
+    /// Each entry is a database and then a schema, or the path to a nested one. The current database comes first.
+    path: Vec<Vec<String>>,
     /// The lake that `ducklake_name` names.
     named: Option<usize>,
 }
 
 impl Scope {
     fn of(call: &Call) -> Result<Self> {
-        let lakes = attachments(&call.db)?;
+        let lakes = Attachment::all(&call.db)?;
         if lakes.is_empty() {
             bail!("no DuckLake is attached. Attach one first: ATTACH 'ducklake:catalog.ducklake' AS lake");
         }
@@ -36,7 +37,7 @@ impl Scope {
             scope.named = scope.lake_named(&name);
             if scope.named.is_none() && anchor::is_anchor(&name) {
                 let (lake, schemas) = anchor::resolve(call, &scope.lakes, &name)?;
-                scope.path = schemas.into_iter().map(|schema| (scope.lakes[lake].name.clone(), schema)).collect();
+                scope.path = schemas.into_iter().map(|schema| vec![scope.lakes[lake].name.clone(), schema]).collect();
                 scope.named = Some(lake);
             }
             scope.named.ok_or_else(|| scope.not_a_lake(&name))?;
@@ -58,7 +59,7 @@ impl Scope {
 
     /// The lakes that a name without one may be in.
     fn implied(&self) -> Vec<usize> {
-        let on_path: Vec<usize> = self.path.iter().filter_map(|(database, _)| self.lake_named(database)).collect();
+        let on_path: Vec<usize> = self.path.iter().filter_map(|entry| self.lake_named(&entry[0])).collect();
         match self.named {
             Some(named) => vec![named],
             None if on_path.is_empty() && self.lakes.len() == 1 => vec![0],
@@ -75,20 +76,26 @@ impl Scope {
     }
 
     /// The schemas to try in these lakes, in the search path's order.
-    fn schemas(&self, lakes: &[usize]) -> Vec<(usize, String)> {
-        let entry = |(database, schema): &(String, String)| Some((self.lake_named(database)?, schema.clone()));
-        let on_path = self.path.iter().filter_map(entry).filter(|(lake, _)| lakes.contains(lake));
-        on_path.chain(lakes.first().map(|&lake| (lake, "main".to_owned()))).collect()
+    fn schemas(&self, lakes: &[usize]) -> Result<Vec<(usize, String)>> {
+        let mut schemas = Vec::new();
+        for entry in &self.path {
+            match (self.lake_named(&entry[0]).filter(|lake| lakes.contains(lake)), &entry[1..]) {
+                (None, _) => {}
+                (Some(lake), [schema]) => schemas.push((lake, schema.clone())),
+                _ => return Err(in_nested_schema(&format!("what the search path finds in {}", entry.join(".")))),
+            }
+        }
+        Ok(schemas.into_iter().chain(lakes.first().map(|&lake| (lake, "main".to_owned()))).collect())
     }
 
     /// The lakes and schemas that the parts before a name may mean.
     fn candidates(&self, prefix: &[String]) -> Result<Vec<(usize, String)>> {
         let explicit = |name: &str| self.lake_named(name).filter(|&lake| self.named.is_none_or(|named| named == lake));
         let found = match prefix {
-            [] => self.schemas(&self.implied()),
+            [] => self.schemas(&self.implied())?,
             [first] => {
                 let as_schema = self.implied().into_iter().map(|lake| (lake, first.clone()));
-                as_schema.chain(self.schemas(explicit(first).as_slice())).collect()
+                as_schema.chain(self.schemas(explicit(first).as_slice())?).collect()
             }
             [lake, schema] => match (explicit(lake), self.lake_named(lake)) {
                 (Some(lake), _) => vec![(lake, schema.clone())],
@@ -106,12 +113,20 @@ impl Scope {
 
     fn locate(&self, call: &Call, written: Vec<String>, opened: &mut Vec<Lake>) -> Result<Location> {
         let Some((name, prefix)) = written.split_last() else { bail!("the name is empty") };
+        let mut open = |index: usize| {
+            let known = opened.iter().find(|lake| lake.name == self.lakes[index].name).cloned();
+            known.map_or_else(|| Lake::open(&call.db, &self.lakes[index]).inspect(|new| opened.push(new.clone())), Ok)
+        };
+        let named_lake = prefix.first().and_then(|first| self.lake_named(first));
+        let path = &prefix[usize::from(named_lake.is_some())..];
+        for index in named_lake.map_or_else(|| self.implied(), |lake| vec![lake]) {
+            if path.len() > 1 && open(index)?.has_nested_schema(&path.join(".")) {
+                return Err(in_nested_schema(&written.join(".")));
+            }
+        }
         let mut locations = Vec::new();
         for (index, schema) in self.candidates(prefix)? {
-            let attachment = &self.lakes[index];
-            let known = opened.iter().find(|lake| lake.name == attachment.name).cloned();
-            let lake =
-                known.map_or_else(|| Lake::open(&call.db, attachment).inspect(|new| opened.push(new.clone())), Ok)?;
+            let lake = open(index)?;
             let schema = lake.schema_named(&schema).map_or(schema, str::to_owned);
             let location = Location { lake, schema, name: name.clone(), written: written.clone() };
             if location.object().is_some() {
@@ -125,25 +140,21 @@ impl Scope {
     }
 }
 
-/// Pairs of database and schema, in the order in which DuckDB tries them.
-pub fn search_path(call: &Call) -> Result<Vec<(String, String)>> {
-    let entries = parse_name_list(&call.caller.setting::<Option<String>>("search_path")?.unwrap_or_default())?;
-    let current = match entries.first().map(Vec::as_slice) {
-        Some([database, _]) => database.clone(),
+/// Each schema with its database first, in the order in which DuckDB tries them. A nested one has more than two parts.
+pub fn search_path(call: &Call) -> Result<Vec<Vec<String>>> {
+    let mut path = parse_name_list(&call.caller.setting::<Option<String>>("search_path")?.unwrap_or_default())?;
+    let current = match path.first().map(Vec::as_slice) {
+        Some([database, _, ..]) => database.clone(),
         _ => call.db.value("SELECT system.main.current_database()")?,
     };
-    let pair = |entry: &[String]| match entry {
-        [database, schema] => (database.clone(), schema.clone()),
-        _ => (current.clone(), entry.join(".")),
-    };
-    let mut path: Vec<_> = entries.iter().map(|entry| pair(entry)).collect();
-    path.push((current.clone(), "main".to_owned()));
+    path.push(vec!["main".to_owned()]);
+    path.iter_mut().filter(|entry| entry.len() == 1).for_each(|entry| entry.insert(0, current.clone()));
     Ok(path)
 }
 
 /// The attached database of this name, if it is a DuckLake.
 pub fn lake_named(call: &Call, name: &str) -> Result<Option<Lake>> {
-    let found = attachments(&call.db)?.into_iter().find(|lake| same_name(&lake.name, name));
+    let found = Attachment::all(&call.db)?.into_iter().find(|lake| same_name(&lake.name, name));
     found.map(|attachment| Lake::open(&call.db, &attachment)).transpose()
 }
 
@@ -193,7 +204,7 @@ impl Lake {
     /// A `ducklake_name` that finds this lake under any attach name, and looks names up in it as the caller does now.
     pub fn anchor(&self, call: &Call) -> Result<String> {
         let scope = Scope::of(&call.nested(Default::default()))?;
-        let schemas = scope.schemas(scope.lake_named(&self.name).as_slice());
+        let schemas = scope.schemas(scope.lake_named(&self.name).as_slice())?;
         anchor::write(self, &schemas.into_iter().map(|(_, schema)| schema).collect::<Vec<_>>())
     }
 }
@@ -265,7 +276,7 @@ impl Location {
                 }
             } else if call.caller.has_temp_object(&self.name) {
                 format!("{written} is a temporary table or view, not in a DuckLake. {copy}")
-            } else if !lake.pinned && call.db.prepare(&format!("DESCRIBE {}", dotted(&self.written))).is_ok() {
+            } else if !lake.pinned && call.binds(&format!("DESCRIBE {}", dotted(&self.written))) {
                 format!("{written} is not in a DuckLake, or not in \"{}\". {copy}", lake.name)
             } else if lake.schema_named(&self.schema).is_none() {
                 let hint = nearest(&self.schema, lake.schema_names());
@@ -290,6 +301,7 @@ impl Location {
     fn matches(&self, at: SnapshotId) -> Result<Vec<Object>> {
         let schema = self.written.iter().rev().nth(1).filter(|written| same_name(written, &self.schema));
         let within = |object: &&Object| schema.is_none_or(|schema| same_name(schema, &object.schema));
+        self.lake.refuse_nested(|object| schema.is_none() && object.span.contains(at))?;
         let found: Vec<Object> = self.lake.objects_at(at).filter(within).cloned().collect();
         if let Some(schema) = schema.filter(|schema| found.is_empty() && self.lake.schema_named(schema).is_none()) {
             let hint = nearest(schema, self.lake.schema_names());

@@ -1,7 +1,7 @@
 //! Tables and views, and the names that they have had.
 
 use super::{Lake, ObjectId, SnapshotId, Span};
-use crate::host::Result;
+use crate::host::{Error, Result};
 use crate::sql::{fill, qualified, same_name};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -47,50 +47,68 @@ pub fn display_name(schema: &str, name: &str) -> String {
 }
 
 pub(super) struct Schema {
+    /// For a nested one, its whole path.
     name: String,
+    uuid: String,
     span: Span,
     id: i64,
     directory: String,
+    nested: bool,
 }
 
+/// The empty branch supplies `parent_schema_id` where the catalog has none.
 const CATALOG: &str = "
-    SELECT begin_snapshot, end_snapshot, 'schema', schema_id, schema_id, schema_name, path, path_is_relative::BOOLEAN
-    FROM {schemas}
+    SELECT begin_snapshot, end_snapshot, 'schema', schema_id, parent_schema_id, schema_name, path,
+           path_is_relative::BOOLEAN, schema_uuid::VARCHAR
+    FROM (FROM {schemas} UNION ALL BY NAME SELECT NULL::BIGINT AS parent_schema_id WHERE false)
     UNION ALL
-    SELECT begin_snapshot, end_snapshot, 'table', table_id, schema_id, table_name, path, path_is_relative::BOOLEAN
+    SELECT begin_snapshot, end_snapshot, 'table', table_id, schema_id, table_name, path, path_is_relative::BOOLEAN, NULL
     FROM {tables}
     UNION ALL
-    SELECT begin_snapshot, end_snapshot, 'view', view_id, schema_id, view_name, NULL, NULL FROM {views}";
+    SELECT begin_snapshot, end_snapshot, 'view', view_id, schema_id, view_name, NULL, NULL, NULL FROM {views}";
 
-pub(super) fn load(lake: &Lake) -> Result<(Vec<Schema>, Vec<Object>)> {
+pub(super) fn load(lake: &mut Lake) -> Result<()> {
     let [schemas, tables, views] = ["ducklake_schema", "ducklake_table", "ducklake_view"].map(|name| lake.meta(name));
-    let rows = lake.db.query(&fill(CATALOG, &[("schemas", &schemas), ("tables", &tables), ("views", &views)]))?;
-    let (mut schemas, mut members) = (Vec::new(), Vec::new());
+    let mut rows = lake.db.query(&fill(CATALOG, &[("schemas", &schemas), ("tables", &tables), ("views", &views)]))?;
+    // Ids only grow, so a schema comes before all that is in it.
+    rows.sort_by_cached_key(|row| (row.get::<String>(2).ok().as_deref() != Some("schema"), row.get::<i64>(3).ok()));
+    let (mut schemas, mut objects, mut nested) = (Vec::<Schema>::new(), Vec::new(), Vec::new());
     for row in &rows {
-        let span = Span::read(row, lake.head)?;
-        if span.begin > lake.head {
-            continue;
+        let (span, name, parent_id) = (Span::read(row, lake.head)?, row.get::<String>(5)?, row.get::<Option<i64>>(4)?);
+        let parent = schemas.binary_search_by_key(&parent_id, |schema| Some(schema.id)).ok().map(|at| &schemas[at]);
+        match (row.get::<String>(2)?.as_str(), parent) {
+            _ if span.begin > lake.head => {}
+            ("schema", _) => schemas.push(Schema {
+                name: parent.map_or(name.clone(), |parent| format!("{}.{name}", parent.name)),
+                uuid: row.get::<Option<String>>(8)?.unwrap_or_default(),
+                span,
+                id: row.get(3)?,
+                directory: resolve_path(&lake.home.data_path, row.get(6)?, row.get(7)?),
+                nested: parent_id.is_some(),
+            }),
+            (kind, Some(schema)) => if schema.nested { &mut nested } else { &mut objects }.push(Object {
+                id: row.get(3)?,
+                kind: if kind == "table" { ObjectKind::Table } else { ObjectKind::View },
+                schema: schema.name.clone(),
+                name,
+                span,
+                directory: resolve_path(&schema.directory, row.get(6)?, row.get(7)?),
+            }),
+            // Expiry removes a dropped schema, and may leave rows that point at it.
+            (_, None) => {}
         }
-        match row.get::<String>(2)?.as_str() {
-            "schema" => {
-                let directory = resolve_path(&lake.data_path, row.get(6)?, row.get(7)?);
-                schemas.push(Schema { name: row.get(5)?, span, id: row.get(3)?, directory });
-            }
-            "table" => members.push((row, span, ObjectKind::Table)),
-            _ => members.push((row, span, ObjectKind::View)),
-        }
-    }
-    schemas.sort_by_key(|schema| schema.id);
-    let mut objects = Vec::new();
-    for (row, span, kind) in members {
-        // Expiry removes a dropped schema, and may leave rows that point at it.
-        let Ok(found) = schemas.binary_search_by_key(&row.get::<i64>(4)?, |schema| schema.id) else { continue };
-        let schema = &schemas[found];
-        let directory = resolve_path(&schema.directory, row.get(6)?, row.get(7)?);
-        objects.push(Object { id: row.get(3)?, kind, schema: schema.name.clone(), name: row.get(5)?, span, directory });
     }
     objects.sort_by_key(|object| (object.span.begin, object.id));
-    Ok((schemas, objects))
+    (lake.schemas, lake.objects, lake.nested) = (schemas.into(), objects.into(), nested.into());
+    Ok(())
+}
+
+/// The refusal for anything in a schema within a schema. `path` is its dotted name.
+pub(super) fn in_nested_schema(path: &str) -> Error {
+    Error::new(format!(
+        "{path} is in a nested schema, which lakeledger does not support. Name tables in schemas at the top of the \
+         lake, as in 'main.orders' or 'main.*'"
+    ))
 }
 
 pub(super) fn resolve_path(parent: &str, path: Option<String>, relative: Option<bool>) -> String {
@@ -120,12 +138,29 @@ impl Lake {
     }
 
     pub fn schema_names(&self) -> impl Iterator<Item = &str> {
-        self.schemas.iter().filter(|schema| schema.span.end.is_none()).map(|schema| schema.name.as_str())
+        self.schema_uuids().map(|(_, name)| name)
+    }
+
+    /// Pairs of UUID and name, for the live schemas at the top of the lake.
+    pub(super) fn schema_uuids(&self) -> impl Iterator<Item = (&str, &str)> {
+        let live = self.schemas.iter().filter(|schema| schema.span.end.is_none() && !schema.nested);
+        live.map(|schema| (schema.uuid.as_str(), schema.name.as_str()))
+    }
+
+    /// Fails if an object in a nested schema passes `test`. A call on the whole lake must not pass over one in silence.
+    pub fn refuse_nested(&self, test: impl Fn(&Object) -> bool) -> Result<()> {
+        let found = self.nested.iter().find(|object| test(object));
+        found.map_or(Ok(()), |object| Err(in_nested_schema(&format!("{}.{}", object.schema, object.name))))
+    }
+
+    pub(super) fn has_nested_schema(&self, path: &str) -> bool {
+        self.schemas.iter().any(|schema| schema.nested && same_name(&schema.name, path))
     }
 
     /// Whether every catalog id from `first` up to `next` is that of a schema, table or view still on record.
     pub fn accounts_for_ids(&self, first: i64, next: i64) -> bool {
-        let known = self.schemas.iter().map(|schema| schema.id).chain(self.objects.iter().map(|object| object.id.0));
+        let objects = self.objects.iter().chain(self.nested.iter()).map(|object| object.id.0);
+        let known = self.schemas.iter().map(|schema| schema.id).chain(objects);
         let known: std::collections::BTreeSet<i64> = known.filter(|id| (first..next).contains(id)).collect();
         known.len() as i64 == next - first
     }

@@ -3,7 +3,7 @@
 
 use crate::host::{Call, Result};
 use crate::sql::types::describe_as_text;
-use crate::sql::{dotted, fill, join, literal};
+use crate::sql::{BARRIER, dotted, fill, join, literal};
 
 const NAMES: &[&str] = &[
     "AUTHOR",
@@ -42,7 +42,7 @@ pub fn pattern() -> String {
 /// Rows that are not yet committed have no snapshot id, and the filter skips all other files unread. Columns are
 /// aliased by position, since one may be called `snapshot_id`.
 const IN_NEW_ROWS: &str = "
-    SELECT * FROM (SELECT {found} FROM {table} scan({aliases}) WHERE snapshot_id IS NULL OFFSET 0)
+    SELECT * FROM (SELECT {found} FROM {table} scan({aliases}) WHERE snapshot_id IS NULL {barrier})
     WHERE concat(*COLUMNS(*)) <> '' LIMIT 1";
 
 /// Refuses a placeholder in the rows that the open transaction has written to the table of this name.
@@ -57,7 +57,7 @@ pub fn check_new_rows(call: &Call, name: &[String]) -> Result<()> {
     let pattern = literal(&pattern());
     let found = join(texts.iter().map(|at| format!("regexp_extract(c{at}::VARCHAR, {pattern}) AS f{at}")), ", ");
     let aliases = join((0..columns.len()).map(|at| format!("c{at}")), ", ");
-    let sql = fill(IN_NEW_ROWS, &[("found", &found), ("table", &table), ("aliases", &aliases)]);
+    let sql = fill(IN_NEW_ROWS, &[("found", &found), ("table", &table), ("aliases", &aliases), ("barrier", BARRIER)]);
     for row in call.db.query(&sql)? {
         for (index, &at) in texts.iter().enumerate() {
             let what = format!("a value of \"{}\" in {}", columns[at].0, name.join("."));

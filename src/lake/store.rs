@@ -64,7 +64,7 @@ pub fn exists(lake: &Lake) -> Result<bool> {
     if !lake.has_late_table(FORMAT)? {
         return Ok(false);
     }
-    let version: Option<i64> = lake.db.value(&format!("SELECT max(version) FROM {}", lake.late_table(FORMAT)))?;
+    let version: Option<i64> = lake.db.value(&format!("SELECT max(version) FROM {}", lake.home.late_table(FORMAT)))?;
     if let Some(version) = version.filter(|&version| version > FORMAT_VERSION) {
         let name = &lake.name;
         bail!(
@@ -79,7 +79,7 @@ fn read<T>(lake: &Lake, table: &str, columns: &str, order: &str, parse: fn(&Row)
         return Ok(Vec::new());
     }
     lake.db
-        .query(&format!("SELECT {columns} FROM {} ORDER BY {order}", lake.late_table(table)))?
+        .query(&format!("SELECT {columns} FROM {} ORDER BY {order}", lake.home.late_table(table)))?
         .iter()
         .map(parse)
         .collect()

@@ -40,8 +40,8 @@ fn open(call: &Call) -> Result<Box<dyn Writer>> {
 
 impl InstallMacros {
     /// None when the lake has no macro of that name. DuckDB reformats a definition, so ours goes through it too.
-    fn is_ours(&self, call: &Call, wanted: &Macro) -> Result<Option<bool>> {
-        call.db.execute(&format!("CREATE TEMP MACRO {}", wanted.definition()))?;
+    fn has(&self, call: &Call, wanted: &Macro, definition: &str) -> Result<Option<bool>> {
+        call.db.execute(&format!("CREATE TEMP MACRO {definition}"))?;
         let names = [("lake", &*literal(&self.lake.name)), ("name", &*literal(wanted.name))];
         let same = call.db.value(&fill(IS_OURS, &names))?;
         call.db.execute(&format!("DROP MACRO temp.main.{}", wanted.name))?;
@@ -58,9 +58,11 @@ impl Writer for InstallMacros {
         let mut outcome = Outcome { message: "Install lakeledger's macros".into(), ..Outcome::default() };
         for wanted in MACROS {
             outcome.rows.push(vec![wanted.name.into()]);
-            match self.is_ours(call, wanted)? {
+            match self.has(call, wanted, &wanted.definition())? {
                 Some(true) => continue,
-                Some(false) if !self.overwrite => {
+                Some(false)
+                    if !self.overwrite && self.has(call, wanted, &wanted.released_definition())? != Some(true) =>
+                {
                     bail!("the lake has a different macro called {}. Replace it with overwrite := true", wanted.name)
                 }
                 _ => outcome.changed = true,

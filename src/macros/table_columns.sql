@@ -10,7 +10,7 @@ SELECT coalesce(
 FROM (
     SELECT c.database_name AS lakeledger_lake, c.schema_name AS lakeledger_schema, c.table_name AS lakeledger_table,
         c.column_name AS lakeledger_column, c.comment AS lakeledger_label, c.column_index AS lakeledger_place
-    FROM duckdb_columns() AS c
+    FROM duckdb_columns() AS c{at_top}
 )
 WHERE translate(lakeledger_lake, {fold}) = translate({lake}, {fold})
     AND translate(lakeledger_schema, {fold}) = translate(schema, {fold})

@@ -13,6 +13,11 @@ pub use name::{may_be_temp, nearest, parse_name, parse_name_list, same_name, uni
 pub use quote::{dotted, ident, join, literal, nullable, qualified};
 pub use rows::rows;
 
+/// Ends a subquery so that the planner moves no filter or join into it. It is the largest limit that DuckDB takes.
+///
+/// `OFFSET 0` does the same, but DuckDB 2.0 warns of it.
+pub const BARRIER: &str = "LIMIT 4611686018427387903";
+
 /// Fills each `{name}` of a SQL template, in one pass, so that braces in the values stay as they are.
 pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let mut filled = String::with_capacity(template.len());

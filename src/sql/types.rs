@@ -9,6 +9,9 @@ use crate::sql::{Fragment, ident, join};
 /// Far deeper than any real type, and a bound on recursion.
 const MAX_NESTING: usize = 64;
 
+/// The type of a column that can hold only NULL. DuckLake 1.1 stores it, and 1.0 stores an INTEGER instead.
+pub const NULL_TYPE: &str = "\"NULL\"";
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Type {
     /// In DuckDB's own spelling.
@@ -78,7 +81,7 @@ impl Type {
             "JSON" => Family::Json,
             "DATE" => Family::Date,
             "TIMESTAMP" | "TIMESTAMP_S" | "TIMESTAMP_MS" | "TIMESTAMP_NS" => Family::Timestamp,
-            "TIMESTAMP WITH TIME ZONE" => Family::Instant,
+            "TIMESTAMP WITH TIME ZONE" | "TIMESTAMPTZ_NS" => Family::Instant,
             "TIME" | "TIME_NS" => Family::Time,
             _ => Family::Other,
         }
@@ -95,14 +98,18 @@ impl Type {
 
     /// The same shape, with text for every value in it.
     pub fn with_text_leaves(&self) -> Self {
+        self.with_leaves(&|plain| (plain.family() != Family::Json).then(Self::text))
+    }
+
+    /// The same shape, with each plain type for which `replace` has another replaced.
+    fn with_leaves(&self, replace: &impl Fn(&Self) -> Option<Self>) -> Self {
         match self {
-            Self::Plain(_) if self.family() == Family::Json => self.clone(),
-            Self::Plain(_) => Self::text(),
-            Self::List(element) => Self::List(Box::new(element.with_text_leaves())),
+            Self::Plain(_) => replace(self).unwrap_or_else(|| self.clone()),
+            Self::List(element) => Self::List(Box::new(element.with_leaves(replace))),
             Self::Struct(fields) => {
-                Self::Struct(fields.iter().map(|(name, field)| (name.clone(), field.with_text_leaves())).collect())
+                Self::Struct(fields.iter().map(|(name, field)| (name.clone(), field.with_leaves(replace))).collect())
             }
-            Self::Map(pair) => Self::Map(Box::new([pair[0].with_text_leaves(), pair[1].with_text_leaves()])),
+            Self::Map(pair) => Self::Map(Box::new(pair.each_ref().map(|part| part.with_leaves(replace)))),
         }
     }
 
@@ -131,11 +138,11 @@ impl fmt::Display for Type {
     }
 }
 
-/// The names and types of a parenthesised query's columns.
+/// The names and types of a parenthesised query's columns. An untyped NULL is an INTEGER, which every lake can store.
 pub fn describe(db: &Connection, query: &str) -> Result<Vec<(String, Type)>> {
     let column = |(name, spelled): (String, String)| {
         let parsed = Type::parse(&spelled).map_err(|error| error.during(format!("column \"{name}\"")))?;
-        Ok((name, parsed))
+        Ok((name, parsed.with_leaves(&|plain| plain.is(NULL_TYPE).then(|| Type::plain("INTEGER")))))
     };
     describe_as_text(db, query)?.into_iter().map(column).collect()
 }
@@ -158,7 +165,7 @@ fn parse(text: &str, parts: &[Token], depth: usize) -> Result<Type> {
         [element @ .., open, close] if open.is("[") && close.is("]") => Type::List(Box::new(inner(element)?)),
         [element @ .., _, _, close] if close.is("]") => Type::List(Box::new(inner(element)?)),
         [name, ..] if name.is("ENUM") || name.is("VARCHAR") => Type::text(),
-        [name, _, members @ .., _] if name.is("STRUCT") => {
+        [name, _, members @ .., _] if name.is("STRUCT") || name.is("TUPLE") => {
             Type::Struct(split(members).map(field).collect::<Result<_>>()?)
         }
         [name, _, members @ .., _] if name.is("MAP") => match split(members).collect::<Vec<_>>()[..] {

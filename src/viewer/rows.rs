@@ -19,7 +19,7 @@ pub struct Compared {
 }
 
 pub fn is_zoned(sql_type: &str) -> bool {
-    sql_type.contains("TIMESTAMP WITH TIME ZONE") || sql_type.contains("VARIANT")
+    ["TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS", "VARIANT"].iter().any(|zoned| sql_type.contains(zoned))
 }
 
 /// Each row counts once at slot -1, and an update once more for each changed cell.

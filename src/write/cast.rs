@@ -147,7 +147,7 @@ fn reads_exactly(x: &str, y: &str, to: &Type) -> String {
     let places = match to {
         _ if to.is("TIMESTAMP_S") => 0,
         _ if to.is("TIMESTAMP_MS") => 3,
-        _ if to.is("TIMESTAMP_NS") || to.is("TIME_NS") => 9,
+        _ if to.is("TIMESTAMP_NS") || to.is("TIMESTAMPTZ_NS") || to.is("TIME_NS") => 9,
         _ => 6,
     };
     let whole_fraction = format!("NOT {}", matches(&format!(r"\.\d{{{places},}}[1-9]")));

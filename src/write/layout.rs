@@ -1,7 +1,7 @@
 //! `partition_by`, `bucket_by` and `sort_by`: what they ask for, and what a table keeps without them.
 
 use super::table::Definition;
-use crate::host::{Arguments, Connection, Error, FromValue, Result, Value};
+use crate::host::{Arguments, Call, Connection, Error, FromValue, Result, Value};
 use crate::input::starts_query;
 use crate::lake::{Layout, PartitionKey, SortKey, placeholders};
 use crate::sql::lex::{Token, tokens};
@@ -62,7 +62,7 @@ impl LayoutOptions {
     /// The layout of `table`: what the options say, and for the rest as much of `earlier` as still applies.
     pub fn resolve(
         &self,
-        db: &Connection,
+        call: &Call,
         table: &Definition,
         earlier: &Layout,
         notes: &mut Vec<String>,
@@ -87,10 +87,12 @@ impl LayoutOptions {
             bail!("the partition key {key} is given twice");
         }
         if let Some(written) = &self.sort {
-            let keys = written.iter().map(|text| sort_key(db, text, table));
+            let keys = written.iter().map(|text| sort_key(call, text, table));
             layout.sort = keys.collect::<Result<_>>().map_err(|error| error.during("argument sort_by"))?;
         } else {
-            layout.sort.retain(|key| kept(check_sort(db, key, table), format!("sorted by {}", key.expression.text())));
+            layout
+                .sort
+                .retain(|key| kept(check_sort(call, key, table), format!("sorted by {}", key.expression.text())));
         }
         Ok(layout)
     }
@@ -148,7 +150,10 @@ fn partition_key(text: &str, table: &Definition) -> Result<PartitionKey> {
             PartitionKey::Bucket(bucket_count(count)?, column(&name)?)
         }
         _ => {
-            bail!("'{text}' is not a column or a known transform: year(c), month(c), day(c), hour(c) or bucket(16, c)")
+            bail!(
+                "'{text}' is not a column or a known transform: year(c), month(c), day(c), hour(c), each also with \
+                 epoch_ before it, or bucket(16, c)"
+            )
         }
     };
     check_partition(&key, table).map(|()| key)
@@ -162,7 +167,7 @@ fn check_partition(key: &PartitionKey, table: &Definition) -> Result<()> {
     Ok(())
 }
 
-fn sort_key(db: &Connection, text: &str, table: &Definition) -> Result<SortKey> {
+fn sort_key(call: &Call, text: &str, table: &Definition) -> Result<SortKey> {
     let mut rest = text.trim();
     let mut strip = |suffix: &str| {
         let cut = rest.len().saturating_sub(suffix.len());
@@ -181,14 +186,15 @@ fn sort_key(db: &Connection, text: &str, table: &Definition) -> Result<SortKey> 
         bail!("'{rest}' holds a subquery, and a sort order can read only its own row");
     }
     placeholders::check("it", rest)?;
-    check_sort(db, &key, table).map(|()| key)
+    check_sort(call, &key, table).map(|()| key)
 }
 
-fn check_sort(db: &Connection, key: &SortKey, table: &Definition) -> Result<()> {
+fn check_sort(call: &Call, key: &SortKey, table: &Definition) -> Result<()> {
     if let [word] = key.expression.tokens()[..] {
         let name = word.name().unwrap_or_default();
         return table.find(&name).map(drop).ok_or_else(|| Error::new(format!("the column \"{name}\" is gone")));
     }
     let nulls = table.columns.iter().map(|column| format!("NULL::{} AS {}", column.sql_type, ident(&column.name)));
-    db.prepare(&format!("SELECT 1 FROM (SELECT {}) WHERE {} IS NULL", join(nulls, ", "), key.expression)).map(drop)
+    let sql = format!("SELECT 1 FROM (SELECT {}) WHERE {} IS NULL", join(nulls, ", "), key.expression);
+    call.attempt(|db| db.prepare(&sql).map(drop))
 }

@@ -167,7 +167,7 @@ impl Load {
             check_adding(data, &request.col_types, &table, fate, notes)?;
         }
         table.layout =
-            request.layout.resolve(&call.db, &table, old.map_or(&Layout::default(), |old| &old.layout), notes)?;
+            request.layout.resolve(call, &table, old.map_or(&Layout::default(), |old| &old.layout), notes)?;
         // DuckLake prunes every file by the current buckets, so filters would skip the rows in those written before.
         let bucketed = table.layout.partition.iter().any(|key| matches!(key, PartitionKey::Bucket(..)));
         let repartitioned = old.is_some_and(|old| old.layout.partition != table.layout.partition);

@@ -86,7 +86,7 @@ impl Writer for Restore {
                 let last = location.last_holder().unwrap_or(&then);
                 let layout =
                     self.lake().layout(last.id, last.span.end.map_or(self.lake().head, SnapshotId::previous))?;
-                table.layout = LayoutOptions::default().resolve(&call.db, &table, &layout, &mut report.notes)?;
+                table.layout = LayoutOptions::default().resolve(call, &table, &layout, &mut report.notes)?;
                 report
                     .notes
                     .push(old.as_ref().map_or("the dropped table was revived".into(), |old| table.differences(old)));

@@ -90,6 +90,10 @@ impl Revert {
     fn changed_tables(&self, call: &Call, snapshot: &Snapshot) -> Result<Vec<Object>> {
         let (lake, version) = (&self.lake, self.version);
         let only = self.only.as_ref().map(|only| only.table(call)).transpose()?;
+        lake.refuse_nested(|object| {
+            let named = object.span.bounds().any(|bound| bound == version);
+            only.is_none() && (named || snapshot.touch(object.id).is_change())
+        })?;
         let mut changed = Vec::new();
         for object in only.as_ref().map_or_else(|| lake.objects().to_vec(), |only| lake.lineage(only)) {
             let touch = snapshot.touch(object.id);

@@ -61,8 +61,8 @@ pub enum Source {
 pub fn prepare(call: &Call, data: &str) -> Result<()> {
     let is_frame = |name: &String| {
         name.chars().all(|c| c.is_alphanumeric() || c == '_')
-            && !in_catalog(&call.db, &[name])
-            && call.db.prepare(&format!("DESCRIBE FROM {}", ident(name))).is_ok()
+            && !in_catalog(call, &[name])
+            && call.binds(&format!("DESCRIBE FROM {}", ident(name)))
     };
     let copy = match (as_query(data), parse_name(data).as_deref()) {
         _ if call.has_prepared() => return Ok(()),
@@ -108,15 +108,19 @@ impl Source {
             }
             name_frames(&call.db)?;
         }
-        let bound =
-            query.map(|query| query.and_then(|query| call.db.prepare(&format!("DESCRIBE {query}")).map(|_| query)));
+        // Text that ends as a file's name does may be one, so it must not cost the transaction to find out.
+        let bind = |query: Fragment| {
+            let describe = |db: &Connection| db.prepare(&format!("DESCRIBE {query}")).map(drop);
+            if Format::of(data).is_some() { call.attempt(describe) } else { describe(&call.db) }.map(|()| query.clone())
+        };
+        let bound = query.map(|query| query.and_then(bind));
         let is_path = Format::of(data).is_some() || data.contains(['/', '\\', '*']);
         let mut failure = match bound {
             Some(Ok(query)) => return Ok(Self::Query(query)),
             Some(Err(error)) if Format::of(data).is_none() || !call.in_own_transaction() => return Err(explain(error)),
             other => other.and_then(Result::err),
         };
-        if in_catalog(&call.db, &parts) {
+        if in_catalog(call, &parts) {
             return Ok(Self::Relation(dotted(&parts)));
         }
         if !is_path && !parts.is_empty() {
@@ -161,7 +165,7 @@ impl Source {
     pub fn is_stored(&self, call: &Call) -> bool {
         match self {
             Self::Frame | Self::Files(Format::Parquet, _) => true,
-            Self::Relation(name) => is_table(&call.db, name),
+            Self::Relation(name) => is_table(call, name),
             _ => false,
         }
     }
@@ -191,10 +195,10 @@ impl Source {
 }
 
 /// Only a table has a `rowid` that is not among its columns.
-fn is_table(db: &Connection, name: &str) -> bool {
+fn is_table(call: &Call, name: &str) -> bool {
     let declares_it =
-        describe(db, &format!("(FROM {name})")).map(|all| all.iter().any(|(own, _)| same_name(own, "rowid")));
-    matches!(declares_it, Ok(false)) && db.prepare(&format!("DESCRIBE SELECT rowid FROM {name}")).is_ok()
+        describe(&call.db, &format!("(FROM {name})")).map(|all| all.iter().any(|(own, _)| same_name(own, "rowid")));
+    matches!(declares_it, Ok(false)) && call.binds(&format!("DESCRIBE SELECT rowid FROM {name}"))
 }
 
 fn explain(error: Error) -> Error {

@@ -42,7 +42,7 @@ struct KnownLake {
 
 pub struct Catalog<'c> {
     pub(super) call: &'c Call,
-    path: Vec<(String, String)>,
+    path: Vec<Vec<String>>,
     scan_rows: bool,
     /// Holds the notes of the files read so far.
     pub(super) found: Labels,
@@ -50,7 +50,7 @@ pub struct Catalog<'c> {
     view_depth: usize,
     lakes: HashMap<String, Option<Rc<KnownLake>>>,
     namesakes: HashMap<String, Vec<LiveObject>>,
-    traced: HashMap<([String; 3], Option<SnapshotId>), Rc<Labels>>,
+    traced: HashMap<(String, Option<SnapshotId>), Rc<Labels>>,
     files: HashMap<(String, Option<String>), Labels>,
 }
 
@@ -70,21 +70,19 @@ impl<'c> Catalog<'c> {
         })
     }
 
-    /// The databases and schemas that DuckDB would try for a name, in order.
-    fn candidates(&self, prefix: &[String], home: Option<&Home>) -> Vec<(String, String)> {
-        let beside = home
-            .into_iter()
-            .flat_map(|home| [&home.schema, "main"].map(|schema| (home.database.clone(), schema.to_owned())));
-        let path: Vec<(String, String)> = beside.chain(self.path.iter().cloned()).collect();
+    /// The schemas that DuckDB would try for a name, in order, each with its database first.
+    fn candidates(&self, prefix: &[String], home: Option<&Home>) -> Vec<Vec<String>> {
+        let in_main = |database: &String| vec![database.clone(), "main".to_owned()];
+        let beside = home.into_iter().flat_map(|home| [home.place.clone(), in_main(&home.place[0])]);
+        let path: Vec<Vec<String>> = beside.chain(self.path.iter().cloned()).collect();
+        let as_schema = path.iter().map(|entry| [&entry[..1], prefix].concat());
         match prefix {
             [] => path,
             [first] => {
-                let as_database = path.iter().filter(|(database, _)| same_name(database, first)).cloned();
-                let as_schema = path.iter().map(|(database, _)| (database.clone(), first.clone()));
-                as_database.chain([(first.clone(), "main".to_owned())]).chain(as_schema).collect()
+                let as_database = path.iter().filter(|entry| same_name(&entry[0], first)).cloned();
+                as_database.chain([in_main(first)]).chain(as_schema).collect()
             }
-            [database, schema] => vec![(database.clone(), schema.clone())],
-            _ => Vec::new(),
+            _ => std::iter::once(prefix.to_vec()).chain(as_schema).collect(),
         }
     }
 
@@ -93,20 +91,20 @@ impl<'c> Catalog<'c> {
         if !self.namesakes.contains_key(name) {
             self.namesakes.insert(name.clone(), live_namesakes(&self.call.db, name)?);
         }
-        let at = |(database, schema): (String, String)| {
-            let is = |object: &&LiveObject| same_name(&object.lake, &database) && same_name(&object.schema, &schema);
-            self.namesakes[name].iter().find(is).cloned()
-        };
+        let at = |place: Vec<String>| self.namesakes[name].iter().find(|object| object.is_in(&place)).cloned();
         Ok(self.candidates(prefix, home).into_iter().find_map(at))
     }
 
     pub(super) fn object(&mut self, parts: &[String], at_clause: &Json, home: Option<&Home>) -> Result<Option<Found>> {
         let Some((name, prefix)) = parts.split_last() else { return Ok(None) };
         let inherited =
-            |database: &str| home.filter(|home| same_name(&home.database, database)).and_then(|home| home.at);
+            |database: &str| home.filter(|home| same_name(&home.place[0], database)).and_then(|home| home.at);
         if !at_clause.is_null() || home.is_some_and(|home| home.at.is_some()) {
-            for (database, schema) in self.candidates(prefix, home) {
-                let Some(known) = self.lake(&database)? else { continue };
+            for place in self.candidates(prefix, home) {
+                let Some(known) = self.lake(&place[0])? else { continue };
+                let nested = place[1..].join(".");
+                known.lake.refuse_nested(|object| place.len() > 2 && object.is_named(&nested, name))?;
+                let Ok([database, schema]) = <[String; 2]>::try_from(place) else { continue };
                 let at = if at_clause.is_null() {
                     Some(inherited(&database).unwrap_or(known.lake.head))
                 } else {
@@ -114,12 +112,12 @@ impl<'c> Catalog<'c> {
                 };
                 let Some(at) = at else { continue };
                 if let Some(object) = known.lake.objects_at(at).find(|object| object.is_named(&schema, name)) {
-                    let owner = [database, schema, name.clone()];
-                    let labels = match self.traced.get(&(owner.clone(), Some(at))) {
+                    let (owner, key) = ([database, schema, name.clone()], (known.lake.sql_name(object), Some(at)));
+                    let labels = match self.traced.get(&key) {
                         Some(labels) => labels.clone(),
                         None => self.stored(&known.lake, object, at)?.labels,
                     };
-                    self.traced.insert((owner.clone(), Some(at)), labels.clone());
+                    self.traced.insert(key, labels.clone());
                     return Ok(Some((Some(labels).filter(|labels| !labels.columns.is_empty()), owner)));
                 }
             }
@@ -128,18 +126,19 @@ impl<'c> Catalog<'c> {
             }
         }
         let Some(object) = self.live(parts, home)? else { return Ok(None) };
-        let key = ([object.lake.clone(), object.schema.clone(), object.name.clone()], None);
+        let key = (object.sql_name(), None);
         if !self.traced.contains_key(&key) {
             let labels = self.live_labels(&object)?;
             self.traced.insert(key.clone(), Rc::new(labels));
         }
-        Ok(Some((Some(self.traced[&key].clone()).filter(|labels| !labels.columns.is_empty()), key.0)))
+        let labels = Some(self.traced[&key].clone()).filter(|labels| !labels.columns.is_empty());
+        Ok(Some((labels, [object.lake, object.schema, object.name])))
     }
 
     fn version(&self, lake: &Lake, at_clause: &Json) -> Result<Option<SnapshotId>> {
         let cast =
             if text(at_clause, "unit").eq_ignore_ascii_case("VERSION") { "::BIGINT" } else { "::TIMESTAMPTZ::VARCHAR" };
-        let version = Version::from_value(&tree::evaluate(&self.call.db, &at_clause["expr"], cast)?);
+        let version = Version::from_value(&tree::evaluate(self.call, &at_clause["expr"], cast)?);
         Ok(version.and_then(|version| lake.resolve(&version)).ok())
     }
 
@@ -149,9 +148,9 @@ impl<'c> Catalog<'c> {
         let own = own.iter().map(|column| (column.name.clone(), label(&column.name, &column.comment))).collect();
         let mut labels = Labels { columns: own, ..Labels::default() };
         if let Some(statement) = &object.definition {
-            let home = Home { database: object.lake.clone(), schema: object.schema.clone(), at: None };
+            let home = Home { place: object.place(), at: None };
             let (traced, _) = self.view(&format!("FROM {}", object.sql_name()), view_query(statement), &home)?;
-            // Outside a lake, a view's column may have a comment of its own.
+            // A view's column may have a comment of its own.
             let own = labels.by_name();
             let prefer_own = |(name, label): (String, _)| {
                 (name.clone(), own.get(&name.to_ascii_lowercase()).map(|&own| own.clone()).or(label))
@@ -164,7 +163,8 @@ impl<'c> Catalog<'c> {
 
     /// A view's labels and types. `reading` selects from it, and `query` defines it.
     fn view(&mut self, reading: &str, query: &str, home: &Home) -> Result<(Labels, Vec<String>)> {
-        let (names, types): (Vec<_>, Vec<_>) = describe(&self.call.db, reading).unwrap_or_default().into_iter().unzip();
+        let described = self.call.attempt(|db| describe(db, reading)).unwrap_or_default();
+        let (names, types): (Vec<_>, Vec<_>) = described.into_iter().unzip();
         self.call.check_interrupt()?;
         if self.view_depth == MAX_VIEW_DEPTH {
             bail!("labels cannot be followed through more than {MAX_VIEW_DEPTH} views on views");
@@ -202,10 +202,17 @@ impl<'c> Catalog<'c> {
         let comments: HashMap<_, _> = comments.map(|comment| (comment.column, comment.text.as_str())).collect();
         let shown = display_name(&object.schema, &object.name);
         let (mut labels, view_types) = if object.kind == ObjectKind::View {
-            let home = Home { database: lake.name.clone(), schema: object.schema.clone(), at: Some(at) };
+            let home = Home { place: vec![lake.name.clone(), object.schema.clone()], at: Some(at) };
             // A view that also reads outside the lake binds only without a version.
             let version = if at == lake.head { String::new() } else { format!(" AT (VERSION => {at})") };
-            self.view(&format!("FROM {}{version}", lake.sql_name(object)), &lake.view_query(object, at)?, &home)?
+            let reading = format!("FROM {}{version}", lake.sql_name(object));
+            let (mut labels, types) = self.view(&reading, &lake.view_query(object, at)?, &home)?;
+            for (column, text) in lake.view_column_comments(object.id, at)? {
+                if let Some((name, label)) = labels.columns.iter_mut().find(|(name, _)| same_name(name, &column)) {
+                    *label = Label::new(&text, column_origin(&shown, name)).or(label.take());
+                }
+            }
+            (labels, types)
         } else {
             let columns = known.columns[&object.id].at(at)?.into_iter().map(|column| {
                 let label = comments
@@ -245,8 +252,8 @@ impl<'c> Catalog<'c> {
         if option("schema").or(option("encryption_config")).is_some() {
             return Ok(Labels::default());
         }
-        let encoding = option("encoding").map_or(Ok(Value::Null), |value| tree::evaluate(&self.call.db, value, ""))?;
-        let paths = Vec::<String>::from_value(&tree::evaluate(&self.call.db, paths, "")?).unwrap_or_default();
+        let encoding = option("encoding").map_or(Ok(Value::Null), |value| tree::evaluate(self.call, value, ""))?;
+        let paths = Vec::<String>::from_value(&tree::evaluate(self.call, paths, "")?).unwrap_or_default();
         self.files(&paths, Option::from_value(&encoding)?)
     }
 

@@ -149,7 +149,11 @@ impl Catalog<'_> {
     /// A CTE, a table, a view or a file.
     fn named(&mut self, item: &Json, context: &Context) -> Result<(Relation, [String; 3])> {
         let written = ["catalog_name", "schema_name", "table_name"].map(|key| text(item, key).to_owned());
-        let parts: Vec<String> = written.iter().filter(|part| !part.is_empty()).cloned().collect();
+        // Only DuckDB 2 gives the whole path, without which a nested schema is known by its last name.
+        let mut parts: Vec<String> = texts(&item["qualified_name"], "path").map(str::to_owned).collect();
+        if parts.len() <= written.len() {
+            parts = written.iter().filter(|part| !part.is_empty()).cloned().collect();
+        }
         let cte = context.ctes.iter().rfind(|(entry, _)| parts.len() == 1 && same_name(text(entry, "key"), &parts[0]));
         if let Some((_, relation)) = cte {
             return Ok((Relation::clone(relation), written));
@@ -170,7 +174,7 @@ impl Catalog<'_> {
         if let Some(aliases) = bare.get_mut("column_name_alias") {
             *aliases = Json::Array(Vec::new());
         }
-        let Some(names) = tree::bound_names(&self.call.db, tree::AS_TABLE, bare, context)? else {
+        let Some(names) = tree::bound_names(self.call, tree::AS_TABLE, bare, context)? else {
             return Ok(Relation::unknown());
         };
         let by_name = labels.by_name();

@@ -100,8 +100,8 @@ impl From<&Labels> for Relation {
 /// The view whose query is being read. Names are looked up beside it first, and at its version.
 #[derive(Clone)]
 struct Home {
-    database: String,
-    schema: String,
+    /// Its database, then its schema.
+    place: Vec<String>,
     at: Option<SnapshotId>,
 }
 

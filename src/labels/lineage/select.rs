@@ -165,11 +165,8 @@ impl Catalog<'_> {
             return Ok(Relation { slots: first, open: false, table });
         }
         // With the real width, what follows the unknown columns can be counted from the end.
-        let real = if width.is_some() {
-            None
-        } else {
-            tree::bound_names(&self.call.db, tree::AS_SUBQUERY, node.clone(), outer)?
-        };
+        let real =
+            if width.is_some() { None } else { tree::bound_names(self.call, tree::AS_SUBQUERY, node.clone(), outer)? };
         let last: Vec<Slot> = items.iter().rev().map_while(Clone::clone).collect();
         let between =
             width.or(real.as_ref().map(Vec::len)).and_then(|width| width.checked_sub(first.len() + last.len()));
@@ -197,7 +194,7 @@ impl Catalog<'_> {
             else {
                 return Ok(vec![None]);
             };
-            let kept: Vec<bool> = match tree::evaluate(&self.call.db, pattern, "")? {
+            let kept: Vec<bool> = match tree::evaluate(self.call, pattern, "")? {
                 Value::Text(pattern) if list(star, "rename_list").is_empty() => {
                     let all = join(slots.iter().filter_map(|slot| slot.name.as_deref()).map(literal), ", ");
                     self.call.db.value(&format!(

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::Context;
-use crate::host::{Connection, Error, Result, Value};
+use crate::host::{Call, Connection, Error, Result, Value};
 use crate::labels::source::column_names;
 use crate::sql::literal;
 
@@ -49,20 +49,20 @@ pub const AS_TABLE: &str = "/from_table";
 pub const AS_SUBQUERY: &str = "/from_table/subquery/node";
 
 /// The columns that DuckDB binds for a part of a query, if it can be bound apart from the rest.
-pub fn bound_names(db: &Connection, place: &str, part: Json, context: &Context) -> Result<Option<Vec<String>>> {
+pub fn bound_names(call: &Call, place: &str, part: Json, context: &Context) -> Result<Option<Vec<String>>> {
     let ctes: Vec<&Json> = context.ctes.iter().map(|(entry, _)| *entry).collect();
     let names: HashSet<_> = ctes.iter().map(|entry| text(entry, "key").to_ascii_lowercase()).collect();
     if names.len() < ctes.len() {
         return Ok(None);
     }
-    let sql = rewritten(db, "FROM (SELECT 1)", &[(place, part), ("/cte_map/map", json!(ctes))])?;
-    Ok(column_names(db, &sql).ok())
+    let sql = rewritten(&call.db, "FROM (SELECT 1)", &[(place, part), ("/cte_map/map", json!(ctes))])?;
+    Ok(call.attempt(|db| column_names(db, &sql)).ok())
 }
 
 /// The value of a constant expression, or NULL for any other.
-pub fn evaluate(db: &Connection, expression: &Json, cast: &str) -> Result<Value> {
-    let sql = rewritten(db, "SELECT 1", &[("/select_list/0", expression.clone())])?;
-    Ok(db.value(&format!("SELECT value{cast} FROM ({sql}) constant(value)")).unwrap_or(Value::Null))
+pub fn evaluate(call: &Call, expression: &Json, cast: &str) -> Result<Value> {
+    let sql = rewritten(&call.db, "SELECT 1", &[("/select_list/0", expression.clone())])?;
+    Ok(call.attempt(|db| db.value(&format!("SELECT value{cast} FROM ({sql}) constant(value)"))).unwrap_or(Value::Null))
 }
 
 /// Whether any part of an expression, outside its subqueries, passes `test`.

@@ -61,7 +61,7 @@ fn head_to_follow(call: &Call, lake: &Lake, outcome: &Outcome, retry: &Retry) ->
         return Ok(Some(head));
     }
     // SQLite lets no transaction write once another has committed since it began.
-    if retry.elapsed() < PATIENCE || lake.backend == Backend::Sqlite {
+    if retry.elapsed() < PATIENCE || lake.home.backend == Backend::Sqlite {
         return Ok(None);
     }
     let now = lake.reopen(&outside)?;
@@ -70,7 +70,8 @@ fn head_to_follow(call: &Call, lake: &Lake, outcome: &Outcome, retry: &Retry) ->
 
 /// Turns DuckLake's own retry off, which `lock_configuration` may forbid.
 fn hold_to_next_id(call: &Call) -> bool {
-    call.can_set("ducklake_max_retry_count") && call.db.execute("SET SESSION ducklake_max_retry_count = 0").is_ok()
+    call.caller.can_set("ducklake_max_retry_count")
+        && call.db.execute("SET SESSION ducklake_max_retry_count = 0").is_ok()
 }
 
 fn last_committed(lake: &Lake) -> Result<Option<SnapshotId>> {

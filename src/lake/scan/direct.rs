@@ -10,7 +10,7 @@ use super::storage::{DataFile, Storage, holding, inlined_deletes};
 use super::{Side, Stretches, TEMPORARY_ROWIDS, Window, column_list, no_images};
 use crate::host::{Result, Value};
 use crate::lake::{Column, SnapshotId};
-use crate::sql::{self, fill};
+use crate::sql::{self, BARRIER, fill};
 
 #[derive(Clone)]
 pub(super) struct Scan {
@@ -166,7 +166,7 @@ impl Scan {
             }
             (Keep::Deleted, Some(deletes)) => {
                 // The fence keeps the planner from joining the wide rows first.
-                let located = format!("SELECT * FROM ({deletes}) JOIN {} USING (file) OFFSET 0", facts.table());
+                let located = format!("SELECT * FROM ({deletes}) JOIN {} USING (file) {BARRIER}", facts.table());
                 (
                     format!("JOIN ({located}) f ON d.file_index = f.source AND d.file_row_number = f.pos"),
                     "f.deleted".into(),
@@ -225,7 +225,7 @@ impl Scan {
             });
         }
         if !inlined.is_empty() {
-            let table = self.storage.lake.late_table(&inlined_deletes(&self.storage.table));
+            let table = self.storage.lake.home.late_table(&inlined_deletes(&self.storage.table));
             parts.push(format!("SELECT file_id AS file, row_id AS pos, begin_snapshot AS deleted FROM {table}"));
             // Two writers may both record the delete of one row.
             overlap = true;

@@ -2,18 +2,46 @@
 
 use std::collections::BTreeSet;
 
-use super::files::{data_scan, delete_scan};
+use super::files::{FileFacts, data_scan, delete_scan};
 use super::storage::{DataFile, Storage};
 use crate::host::Result;
 use crate::lake::{Snapshot, SnapshotId};
 use crate::sql::{fill, join};
 
-/// DuckLake adds every row that it stores to `record_count`, and takes none away when expiry removes a file. A
-/// rewrite resets the count, and leaves a file with no `row_id_start`.
+/// Neither test is proof alone. `record_count` counts every version of a row, but DuckDB 2.0's DuckLake takes a dropped
+/// file off it, in any version of catalog. Every rowid is given out once, but an inlined update takes none.
 const NO_ROWS_VANISHED: &str = "
-    SELECT coalesce(sum(record_count), 0) + {inlined_rows} = coalesce((SELECT max(record_count) FROM {stats} WHERE table_id = {id}), 0)
-           AND count(*) = count(row_id_start)
-    FROM {data_files} WHERE table_id = {id}";
+    WITH files AS MATERIALIZED (FROM {data_files} WHERE table_id = {id}),
+    stats AS MATERIALIZED (
+        SELECT coalesce(max(record_count), 0) AS counted, coalesce(max(next_row_id), 0) AS given
+        FROM {stats} WHERE table_id = {id}
+    ),
+    stored AS (
+        SELECT coalesce(sum(record_count), 0) + (SELECT count(*) FROM ({inlined})) AS kept,
+               coalesce(sum(record_count) FILTER (end_snapshot IS NOT NULL), 0) AS dropped,
+               count(*) = count(row_id_start) AS never_rewritten
+        FROM files
+    ),
+    runs(first, next) AS (
+        SELECT row_id_start, row_id_start + record_count FROM files WHERE data_file_id NOT IN ({listed_files})
+        UNION ALL SELECT rid, rid + 1 FROM ({listed_rowids} UNION ALL {inlined}) WHERE rid < (SELECT given FROM stats)
+        UNION ALL SELECT given, given FROM stats
+    ),
+    reach AS (
+        SELECT first, max(next) OVER (ORDER BY first ASC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS reached
+        FROM runs
+    )
+    SELECT never_rewritten AND counted IN (kept, kept - dropped)
+           AND NOT EXISTS (FROM reach WHERE first > coalesce(reached, 0))
+    FROM stored, stats";
+
+/// The rows that a snapshot inlined, and of which no earlier version is stored, inlined or within a file's rowids.
+const FIRST_VERSIONS: &str = "
+    SELECT count(*) > 0 FROM (SELECT rid FROM ({versions}) GROUP BY rid HAVING min(written) = {at})
+    WHERE NOT EXISTS (
+        FROM {data_files} WHERE table_id = {id} AND begin_snapshot < {at}
+        AND rid >= row_id_start AND rid < row_id_start + record_count
+    )";
 
 const FILES_LEFT: &str = "
     SELECT (SELECT count(*) FROM {data_files} WHERE data_file_id >= {first} AND data_file_id < {next})
@@ -25,10 +53,10 @@ impl Storage {
         if self.row_events()?.range(before.id.next()..after.id).next().is_some() {
             return Ok(true);
         }
-        // Expiry also removes a file that no surviving snapshot shows: one written in the gap, and ended in it or
-        // straight after.
+        // Expiry also removes what no surviving snapshot shows: a file, or from DuckLake 1.1 on an inlined row, that
+        // was written in the gap, and ended in it or straight after.
         let touch = after.touch(self.table.id);
-        let room = after.id.0 - before.id.0 > 2 || touch.deleted_from_files || touch.rewritten || touch.dropped;
+        let room = after.id.0 - before.id.0 > 2 || touch.deleted || touch.rewritten || touch.dropped;
         Ok(room && self.vanished_files(before, after)? > 0)
     }
 
@@ -88,28 +116,53 @@ impl Storage {
     /// are not in use, unless every row that the table ever stored is still there.
     fn vanished_files(&self, before: &Snapshot, after: &Snapshot) -> Result<i64> {
         let lake = &self.lake;
-        let counts =
-            self.inlined.iter().map(|table| format!(" + (SELECT count(*) FROM {})", lake.late_table(&table.name)));
-        let values: [(&str, &str); 7] = [
-            ("data_files", &lake.meta("ducklake_data_file")),
+        let (data_files, id) = (lake.meta("ducklake_data_file"), self.table.id.to_string());
+        let tables = self.inlined.iter().map(|table| lake.home.late_table(&table.name));
+        let versions = tables.map(|table| format!(" UNION ALL SELECT #1, #2 FROM {table}"));
+        let versions = format!("SELECT 0::BIGINT AS rid, 0::BIGINT AS written WHERE false{}", join(versions, ""));
+        // A flushed file's rowids have gaps and repeats, so its first one says nothing of the rest.
+        let listed: Vec<&DataFile> =
+            self.files.iter().filter(|file| file.partial_max.is_some() && file.plain).collect();
+        let listed_rowids = match &listed[..] {
+            [] => "SELECT 0::BIGINT AS rid WHERE false".to_owned(),
+            files => {
+                let facts = FileFacts::of(files);
+                format!("SELECT {} AS rid FROM {} d {}", facts.rowid(), data_scan(files, &[], None), facts.join())
+            }
+        };
+        let values: [(&str, &str); 11] = [
+            ("data_files", &data_files),
             ("delete_files", &lake.meta("ducklake_delete_file")),
             ("stats", &lake.meta("ducklake_table_stats")),
             ("first", &before.next_file_id.to_string()),
             ("next", &after.next_file_id.to_string()),
-            ("id", &self.table.id.to_string()),
-            ("inlined_rows", &format!("0{}", join(counts, ""))),
+            ("id", &id),
+            ("at", &after.id.to_string()),
+            ("versions", &versions),
+            ("inlined", &format!("SELECT rid FROM ({versions})")),
+            ("listed_files", &join(listed.iter().map(|file| file.id).chain([-1]), ", ")),
+            ("listed_rowids", &listed_rowids),
         ];
         let files_left: i64 = lake.db.value(&fill(FILES_LEFT, &values))?;
         let unused = after.next_file_id - before.next_file_id - files_left;
-        Ok(if unused == 0 || lake.db.value(&fill(NO_ROWS_VANISHED, &values))? { 0 } else { unused })
+        if unused == 0 {
+            return Ok(0);
+        }
+        // A row that was inlined in the gap and updated after it would look new, with every rowid accounted for.
+        // Each of those two commits leaves a file id unused, unless it also wrote a file.
+        let wrote_file = self.files.iter().any(|file| file.span.begin == after.id);
+        let updated = after.touch(self.table.id).deleted && (unused > 1 || wrote_file);
+        let whole = lake.db.value(&fill(NO_ROWS_VANISHED, &values))?
+            && !(updated && lake.db.value(&fill(FIRST_VERSIONS, &values))?);
+        Ok(if whole { 0 } else { unused })
     }
 
     /// The stretches of snapshots whose deletes may have been folded into a later one's.
     ///
-    /// A deletion vector has no snapshot for each row, and DuckLake drops the old vector when it writes a new one.
+    /// A deletion vector of DuckLake 1.0 has no snapshot for each row, and DuckLake drops the old vector when it writes a new one.
     pub fn folded_deletes(&self) -> Result<Vec<(SnapshotId, SnapshotId)>> {
         let vectors = self.files.iter().flat_map(|file| {
-            file.deletes.iter().filter(|deletes| deletes.vector).map(|deletes| (file.span.begin, deletes.first))
+            file.deletes.iter().filter(|deletes| deletes.folds).map(|deletes| (file.span.begin, deletes.first))
         });
         let vectors: Vec<_> = vectors.collect();
         let Some(since) = vectors.iter().map(|(written, _)| *written).min() else { return Ok(Vec::new()) };

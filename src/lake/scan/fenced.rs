@@ -11,7 +11,7 @@ use super::{Side, Window, column_list, merged, no_images};
 use crate::host::Result;
 use crate::lake::values::as_columns;
 use crate::lake::{Column, SnapshotId};
-use crate::sql::{fill, join, literal};
+use crate::sql::{BARRIER, fill, join, literal};
 
 #[derive(Clone)]
 pub(super) struct Scan {
@@ -20,9 +20,9 @@ pub(super) struct Scan {
     pub window: Window,
 }
 
-/// `MATERIALIZED` stops statistics and `OFFSET 0` stops filters. Neither stops both.
+/// `MATERIALIZED` stops statistics and the barrier stops filters. Neither stops both.
 pub fn fence(query: &str) -> String {
-    format!("(WITH fenced AS MATERIALIZED ({query}) SELECT * FROM (FROM fenced OFFSET 0))")
+    format!("(WITH fenced AS MATERIALIZED ({query}) SELECT * FROM (FROM fenced {BARRIER}))")
 }
 
 /// A row that one transaction both wrote and deleted is on both sides, at one position of one file. An inlined row

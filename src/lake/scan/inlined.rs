@@ -35,7 +35,7 @@ impl InlinedTable {
         for row in lake.db.query(&sql)? {
             let (name, since) = (row.get::<String>(0)?, row.get::<Option<_>>(1)?.unwrap_or(created));
             let (mut written, mut deleted) = (BTreeSet::new(), BTreeSet::new());
-            for stamps in lake.db.query(&fill(STAMPS, &[("table", &lake.late_table(&name))]))? {
+            for stamps in lake.db.query(&fill(STAMPS, &[("table", &lake.home.late_table(&name))]))? {
                 written.extend(stamps.get::<Option<SnapshotId>>(0)?);
                 deleted.extend(stamps.get::<Option<SnapshotId>>(1)?);
             }
@@ -56,8 +56,8 @@ impl InlinedTable {
 
         Ok(format!(
             "SELECT rid, 0 AS merged, written, deleted{} FROM {} inlined(rid, written, deleted{})",
-            as_columns(&stored, wanted, |from| decode(lake.backend, from)),
-            lake.late_table(&self.name),
+            as_columns(&stored, wanted, |from| decode(lake.home.backend, from)),
+            lake.home.late_table(&self.name),
             join(stored.iter().map(|column| format!(", s{}", column.id)), ""),
         ))
     }

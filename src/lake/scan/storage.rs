@@ -8,7 +8,7 @@ use super::inlined::InlinedTable;
 use super::{Images, Reader, Side, Window, direct, fenced};
 use crate::host::{Result, Row};
 use crate::lake::objects::resolve_path;
-use crate::lake::{Column, ColumnHistory, Lake, Object, SnapshotId, Span};
+use crate::lake::{Column, ColumnHistory, Lake, Object, SnapshotId, Span, Spec};
 use crate::sql::fill;
 
 pub(super) struct DataFile {
@@ -21,6 +21,8 @@ pub(super) struct DataFile {
     pub partial_max: Option<SnapshotId>,
     /// Whether `read_parquet` reads it and its deletes as DuckLake would.
     pub plain: bool,
+    /// Whether it was written under DuckLake 1.1, whose deletion vectors keep the snapshot of each delete.
+    of_1_1: bool,
     pub deletes: Vec<Deletes>,
 }
 
@@ -30,7 +32,8 @@ pub(super) struct Deletes {
     pub first: SnapshotId,
     pub last: SnapshotId,
     pub rows: i64,
-    pub vector: bool,
+    /// Whether it may have replaced earlier deletes without keeping their snapshots.
+    pub folds: bool,
 }
 
 impl DataFile {
@@ -54,11 +57,11 @@ pub struct Storage {
 
 const FILES: &str = "
     SELECT begin_snapshot, end_snapshot, data_file_id, path, path_is_relative::BOOLEAN, record_count, partial_max,
-           encryption_key IS NULL AND mapping_id IS NULL, file_format, true, row_id_start
+           encryption_key IS NULL AND mapping_id IS NULL, file_format, true, row_id_start, {of_1_1}
     FROM {data_files} WHERE {wanted}
     UNION ALL
     SELECT begin_snapshot, end_snapshot, data_file_id, path, path_is_relative::BOOLEAN, delete_count, partial_max,
-           encryption_key IS NULL, format, false, NULL
+           encryption_key IS NULL, format, false, NULL, NULL
     FROM {delete_files} WHERE {wanted}";
 
 impl Storage {
@@ -75,7 +78,10 @@ impl Storage {
             table.id, lake.head
         );
         let (data_files, delete_files) = (lake.meta("ducklake_data_file"), lake.meta("ducklake_delete_file"));
-        let sql = fill(FILES, &[("data_files", &data_files), ("delete_files", &delete_files), ("wanted", &wanted)]);
+        // A file from before a migration has no such count.
+        let of_1_1 = if lake.spec < Spec::V1_1 { "false" } else { "row_group_count IS NOT NULL" };
+        let values = [("data_files", &*data_files), ("delete_files", &delete_files), ("wanted", &wanted)];
+        let sql = fill(FILES, &[&values[..], &[("of_1_1", of_1_1)]].concat());
         let (data, deletes): (Vec<Row>, Vec<Row>) =
             lake.db.query(&sql)?.into_iter().partition(|row| row.get(9).unwrap_or(false));
         let path = |row: &Row| -> Result<String> { Ok(resolve_path(&table.directory, row.get(3)?, row.get(4)?)) };
@@ -93,6 +99,7 @@ impl Storage {
                 row_id_start: row.get(10)?,
                 partial_max: row.get(6)?,
                 plain: plain(row)?,
+                of_1_1: row.get(11)?,
                 deletes: Vec::new(),
             };
             files.insert(file.id, file);
@@ -103,19 +110,19 @@ impl Storage {
             // A flush writes the deletes of several snapshots into one file and records no upper bound for them.
             let unbounded = if file.partial_max.is_some() { lake.head } else { first };
             let last = row.get::<Option<_>>(6)?.unwrap_or(unbounded);
-            let vector = row.get::<String>(8)? == "puffin";
+            let folds = row.get::<String>(8)? == "puffin" && !file.of_1_1;
             file.plain &= plain(row)?;
-            file.deletes.push(Deletes { path: Some(path(row)?), first, last, rows: row.get(5)?, vector });
+            file.deletes.push(Deletes { path: Some(path(row)?), first, last, rows: row.get(5)?, folds });
         }
         let inlined_deletes = inlined_deletes(table);
         if !files.is_empty() && lake.has_late_table(&inlined_deletes)? {
-            let source = lake.late_table(&inlined_deletes);
+            let source = lake.home.late_table(&inlined_deletes);
             for row in
                 lake.db.query(&format!("SELECT file_id, begin_snapshot, count(*) FROM {source} GROUP BY 1, 2"))?
             {
                 if let Some(file) = files.get_mut(&row.get(0)?) {
                     let at = row.get(1)?;
-                    file.deletes.push(Deletes { path: None, first: at, last: at, rows: row.get(2)?, vector: false });
+                    file.deletes.push(Deletes { path: None, first: at, last: at, rows: row.get(2)?, folds: false });
                 }
             }
         }

@@ -93,7 +93,7 @@ fn confine(call: &Call, lake: &Lake) -> Result<()> {
     call.db.execute(&format!("CREATE SCHEMA IF NOT EXISTS {schema}"))?;
     // A writer that hides in a view or a macro must not commit by itself.
     let setting = settings::COMMIT_INSIDE_TRANSACTION.name;
-    if call.can_set(setting) {
+    if call.caller.can_set(setting) {
         call.db.execute(&format!("SET SESSION {setting} = false"))?;
     }
     Ok(())

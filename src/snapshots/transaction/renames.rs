@@ -35,7 +35,7 @@ impl Renames {
         if same_name(&object.name, to) {
             bail!("DuckLake can lose a {kind} that is renamed to its own name. Rename {shown} to another name first");
         }
-        let named = |other: &LiveObject, name: &str| other.schema == object.schema && same_name(&other.name, name);
+        let named = |other: &LiveObject, name: &str| other.is_in(&object.place()) && same_name(&other.name, name);
         if let Some(at) = self.existing.iter().rposition(|old| named(old, &object.name)) {
             if self.existing.remove(at).oid != object.oid {
                 bail!(
