@@ -10,12 +10,17 @@ INSTALLED := $(VENV)/installed-$(firstword $(shell cat test/requirements.txt scr
 DUCKDB := $(BIN)/duckdb -unsigned -cmd "SET extension_directory = '$(abspath $(VENV))/duckdb/extensions'; \
 	SET autoinstall_known_extensions = false; LOAD ducklake; LOAD '$(abspath $(EXTENSION))';"
 
-.PHONY: release setup test lint demo shell bench histories clean
+.PHONY: release bridge setup test test-cli lint demo shell bench histories clean
 
 release:
 	cargo build --release --locked
 	$(PYTHON) scripts/append_footer.py $(EXTENSION)
 	mkdir -p $(UPLOADED) && ln -f $(EXTENSION) $(UPLOADED)/
+
+# Lends a DuckDB CLI's database to the tests.
+bridge:
+	cargo build --release --locked --example bridge
+	$(PYTHON) scripts/append_footer.py build/bridge.duckdb_extension
 
 # Only tests and lints use Node.js. Without it they are skipped, except in CI.
 NODE_MODULES := $(if $(or $(shell command -v npm),$(filter true,$(CI))),node_modules/.package-lock.json)
@@ -31,9 +36,15 @@ $(INSTALLED):
 	$(BIN)/python scripts/install_duckdb.py
 	touch $@
 
-test: release setup lint
+test: release bridge setup lint
 	cargo test --release --locked
 	$(BIN)/pytest $(ARGS)
+
+ON_CLI := $(if $(CLI),--cli='$(CLI)') $(if $(CATALOG),--catalog='$(CATALOG)')
+
+test-cli: release bridge setup
+	$(if $(CLI),,$(error Name the DuckDB to test: make test-cli CLI=/path/to/duckdb))
+	$(BIN)/pytest $(ON_CLI) $(ARGS)
 
 lint: setup
 	cargo fmt --check
@@ -61,8 +72,8 @@ bench: release setup
 	$(BIN)/pip install --quiet --disable-pip-version-check -r test/bench/requirements.txt
 	@set -e; for bench in test/bench/bench_*.py; do echo "== $$bench"; PYTHONPATH=test/python $(BIN)/python $$bench; done
 
-histories: release setup
-	PYTHONPATH=test/python $(BIN)/python -m histories $(ARGS)
+histories: release setup $(if $(CLI),bridge)
+	PYTHONPATH=test/python $(BIN)/python -m histories $(ON_CLI) $(ARGS)
 
 clean:
 	rm -rf build dist target

@@ -14,9 +14,9 @@ SECTION_HEADER = b"\x00\x93\x04\x10duckdb_signature\x80\x04"
 FIELD_BYTES = 32
 EMPTY_SIGNATURE = bytes(256)
 SYSTEMS = {
-    "Linux": ("linux", "liblakeledger.so"),
-    "Darwin": ("osx", "liblakeledger.dylib"),
-    "Windows": ("windows", "lakeledger.dll"),
+    "Linux": ("linux", "lib{}.so"),
+    "Darwin": ("osx", "lib{}.dylib"),
+    "Windows": ("windows", "{}.dll"),
 }
 MACHINES = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
 
@@ -44,7 +44,9 @@ def main(extension: Path) -> None:
     # A cross build names its platform and its Rust target in the environment.
     duckdb_platform = os.environ.get("DUCKDB_PLATFORM") or f"{system}_{machine}"
     target = Path(crate["target_directory"], os.environ.get("CARGO_BUILD_TARGET", ""))
-    code = (target / "release" / library).read_bytes()
+    # Any other extension is one of the crate's examples.
+    folder = "release" if extension.stem == "lakeledger" else "release/examples"
+    code = (target / folder / library.format(extension.stem)).read_bytes()
     extension.parent.mkdir(parents=True, exist_ok=True)
     # Writing in place would crash a process that has the old file loaded.
     partial = extension.with_suffix(".partial")

@@ -3,7 +3,36 @@ import pytest
 import packages
 import postgres_server
 import s3_server
+from cli import SORTS, Cli
 from harness import ALL_KINDS, Catalog, connect
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cli", help="run the tests marked any_cli on this DuckDB CLI, and no others")
+    parser.addoption("--catalog", choices=SORTS, help="with --cli, only this sort of catalog")
+
+
+def pytest_generate_tests(metafunc):
+    option = metafunc.config.option
+    if option.cli and metafunc.definition.get_closest_marker("any_cli"):
+        metafunc.parametrize("cli", [option.catalog] if option.catalog else SORTS, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.cli:
+        config.hook.pytest_deselected(items=[item for item in items if not item.get_closest_marker("any_cli")])
+        items[:] = [item for item in items if item.get_closest_marker("any_cli")]
+
+
+@pytest.fixture
+def cli(request):
+    """The CLI under test with one sort of catalog, or None for the venv's DuckDB."""
+    if not request.config.option.cli:
+        return None
+    chosen = Cli(request.config.option.cli, request.param)
+    if obstacle := chosen.obstacle("duckdb"):
+        pytest.skip(obstacle)
+    return chosen
 
 
 @pytest.fixture(scope="session")
@@ -31,12 +60,14 @@ def s3(tmp_path_factory):
 
 
 @pytest.fixture
-def new_catalog(request, tmp_path_factory):
+def new_catalog(request, tmp_path_factory, cli):
     """A function from a kind of lake to a fresh `Catalog`."""
 
-    def new(kind):
+    def new(kind, cli=cli):
+        if cli and (obstacle := cli.obstacle(kind)):
+            pytest.skip(obstacle)
         server = request.getfixturevalue("postgres") if kind.startswith("postgres") else None
-        return Catalog.new(kind, tmp_path_factory.mktemp(kind), server)
+        return Catalog.new(kind, tmp_path_factory.mktemp(kind), server).on(cli)
 
     return new
 

@@ -3,7 +3,9 @@
 import os
 import re
 import sys
-from dataclasses import dataclass, field
+import tempfile
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -37,6 +39,21 @@ def connect(database=":memory:", *, read_only=False, **config):
     return con
 
 
+@cache
+def versions(cli=None):
+    """The major and minor version of DuckDB, and of a catalog that it has just made."""
+    with tempfile.TemporaryDirectory() as folder:
+        catalog = Catalog.new("duckdb", folder).on(cli)
+        with catalog.connect() as con:
+            sql = f"SELECT version(), value FROM {catalog.metadata}.ducklake_metadata WHERE key = 'version'"
+            [(library, lake)] = con.execute(sql).fetchall()
+    return {"duckdb": version_in(library), "catalog": version_in(lake)}
+
+
+def version_in(text):
+    return tuple(map(int, re.match(r"v?(\d+)\.(\d+)", text).groups()))
+
+
 def code_block(page, heading, language):
     """The first block in that language under a heading of a page in docs/."""
     section = (ROOT / "docs" / page).read_text().split(f"# {heading}\n")[1]
@@ -59,6 +76,7 @@ class Catalog:
     path: str
     options: list = field(default_factory=list)
     metadata: str = "__ducklake_metadata_lake.main"  # the schema of the ducklake_* tables, when attached as `lake`
+    cli: object = None  # a `cli.Cli` that stands in for the venv's DuckDB
 
     @classmethod
     def new(cls, kind, folder, postgres=None):
@@ -79,11 +97,26 @@ class Catalog:
                 return cls(kind, folder, postgres.new_database(), options, '__ducklake_metadata_lake."m s"')
         raise ValueError(f"no kind of lake is called {kind}: choose from {ALL_KINDS}")
 
+    def on(self, cli):
+        return replace(self, cli=cli)
+
+    @property
+    def migrating(self):
+        return bool(self.cli) and self.cli.sort == "migrated"
+
+    def migrate_sql(self, *options, name="lake"):
+        attach = self.attach_sql(*options, "AUTOMATIC_MIGRATION", name=name)
+        return f"RESET GLOBAL ducklake_default_version; USE memory; DETACH {name}; {attach}; USE {name}"
+
+    def database(self, **config):
+        """A new database in which this lake is not yet attached."""
+        return self.cli.connect(**config) if self.cli else connect(**config)
+
     def attach_sql(self, *options, name="lake"):
         return f"ATTACH {literal('ducklake:' + self.path)} AS {name} ({', '.join([*self.options, *options])})"
 
     def connect(self, *options, **config):
         """A new database with this lake attached as `lake` and in use."""
-        con = connect(**config)
+        con = self.database(**config)
         con.execute(f"{self.attach_sql(*options)}; USE lake")
         return con

@@ -3,10 +3,13 @@
 import re
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from functools import cache
 
 import duckdb
+import pytest
 
-from harness import ALL_KINDS, COMMON_KINDS, ROOT, connect
+import cli
+from harness import ALL_KINDS, COMMON_KINDS, CONFIG, EXTENSION, ROOT, literal, version_in, versions
 
 STANDARD_LAKE = re.compile(r"ATTACH 'ducklake:__TEST_DIR__/lake\.ducklake' AS (\w+)(?: \((.*)\))?")
 NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)")
@@ -20,6 +23,7 @@ class Record:
     words: list
     sql: str
     expected: list  # the lines after ----
+    conditions: list  # the words of each onlyif and skipif before it
 
 
 def kinds_of(text):
@@ -31,17 +35,23 @@ def kinds_of(text):
 
 def parse(text):
     lines = iter(enumerate(text.split("\n"), 1))
+    conditions = []
     for number, line in lines:
         if not line.strip() or line.startswith("#"):
             continue
         words, body = line.split(), []
+        if words[0] in ("onlyif", "skipif"):
+            conditions.append(words)
+            continue
+        assert not conditions or words[0] in ("statement", "query"), f"line {number}: takes no condition"
         if words[0] in ("statement", "query"):
             for _, following in lines:
                 if not following.strip():
                     break
                 body.append(following)
         split = body.index("----") if "----" in body else len(body)
-        yield Record(number, words, "\n".join(body[:split]), body[split + 1 :])
+        yield Record(number, words, "\n".join(body[:split]), body[split + 1 :], conditions)
+        conditions = []
 
 
 def unroll(records, variables):
@@ -65,6 +75,8 @@ def unroll(records, variables):
 
 def run_as_text(con, sql):
     """Run a script. Return its last statement's column names, types and rows, as DuckDB casts them to text."""
+    if isinstance(con, cli.Connection):
+        return run_as_text_on_cli(con, sql)
     *first, last = con.extract_statements(sql)
     for statement in first:
         con.execute(statement)
@@ -73,9 +85,30 @@ def run_as_text(con, sql):
         columns = con.description or []
         text = [[None if value is None else str(value) for value in row] for row in rows]
         return [column[0] for column in columns], [str(column[1]) for column in columns], text
-    relation = con.sql(last)
+    return as_text(con.sql(last))
+
+
+def as_text(relation):
     casts = ", ".join(f"#{position + 1}::VARCHAR" for position in range(len(relation.columns)))
     return relation.columns, [str(type_) for type_ in relation.types], relation.project(casts).fetchall()
+
+
+def run_as_text_on_cli(con, sql):
+    """The CLI casts a query's values itself. Those of a CALL or a write, which no query can wrap, are cast here."""
+    script = sql.encode()  # Tokens are placed by the byte. Only they are read, as the CLI may know newer syntax.
+    starts = [at for at, _ in duckdb.tokenize(sql)]
+    ends = [at for at in starts if script[at:].startswith(b";")]
+    end = ends.pop() if ends and ends[-1] == starts[-1] else len(script)
+    start = next(at for at in starts if not ends or at > ends[-1])
+    last = script[start:end].decode()
+    if ends:
+        cli.perform(con, script[:start].decode())
+    if not re.match(r"\(|(SELECT|FROM|WITH|VALUES|DESCRIBE)\b", last, re.IGNORECASE):
+        with duckdb.connect() as local:
+            return as_text(local.execute("SET TimeZone = 'UTC'").from_arrow(con.execute(last).table))
+    rows = con.execute(f"SELECT COLUMNS(*)::VARCHAR, system.main.typeof(COLUMNS(*)) FROM ({last}\n)").fetchall()
+    names = [name for name, _ in con.description[: len(con.description) // 2]]
+    return names, rows[0][len(names) :] if rows else [None] * len(names), [row[: len(names)] for row in rows]
 
 
 def match_pattern(expected, actual):
@@ -116,7 +149,7 @@ def check_query(con, sql, letters, sort, lines):
 def check_error(con, sql, expected):
     assert expected, "`statement error` needs the error's text after ----"
     try:
-        con.execute(sql).fetchall()
+        cli.perform(con, sql)
     except duckdb.Error as error:
         message = str(error)
     else:
@@ -128,10 +161,47 @@ def check_error(con, sql, expected):
     assert expected in message if matched is None else matched, f"expected: {expected}\ngot: {message}"
 
 
+@cache
+def our_calls():
+    """A pattern for a call of any function that lakeledger adds."""
+    with duckdb.connect(config=CONFIG) as con:
+        names = "SELECT function_name FROM duckdb_functions()"
+        before = set(con.execute(names).fetchall())
+        added = set(con.execute(f"LOAD {literal(EXTENSION)}; {names}").fetchall()) - before
+    return re.compile(rf"\b({'|'.join(name for (name,) in added)})\(")
+
+
+def in_transaction(con):
+    try:
+        return con.execute("SELECT txid_current()").fetchall() == con.execute("SELECT txid_current()").fetchall()
+    except duckdb.Error:  # an aborted one
+        return True
+
+
 class Run:
     def __init__(self, catalog):
         self.catalog = catalog
-        self.connections = {None: connect()}
+        self.connections = {None: catalog.database()}
+        self.attached = None  # the standard lake's name and options, while it is attached and can be migrated
+        self.migrated = False
+
+    def has(self, subject, version):
+        """Whether DuckDB, or the catalog as it is now, has that version or a later one."""
+        known = versions(cli.Cli(self.catalog.cli.path) if self.migrated else self.catalog.cli)
+        assert subject in known, f"only {' and '.join(known)} have a version, not {subject}"
+        return known[subject] >= version_in(version)
+
+    def migrate_before(self, record):
+        """Before the first call of lakeledger that finds the standard lake attached and no transaction open."""
+        if self.attached and our_calls().search(record.sql) and not any(map(in_transaction, self.connections.values())):
+            name, options = self.attached
+            with self.connections[None].cursor() as con:
+                con.execute(self.catalog.migrate_sql(*filter(None, [options]), name=name))
+            self.migrated = True
+        elif found := STANDARD_LAKE.search(record.sql):
+            self.attached = None if re.search("READ_ONLY|SNAPSHOT_", found[2] or "") else found.groups()
+        elif re.search(r"(^|; )DETACH ", record.sql, re.MULTILINE):
+            self.attached = None
 
     def connection(self, names):
         name = names[0] if names else None
@@ -146,15 +216,24 @@ class Run:
         return text.replace("__TEST_DIR__", str(self.catalog.folder)).replace("__WORKING_DIRECTORY__", str(ROOT))
 
     def step(self, record, variables):
+        if self.catalog.migrating and not self.migrated:
+            self.migrate_before(record)
+        if any(self.has(*condition) != (word == "onlyif") for word, *condition in record.conditions):
+            return
         sql = self.expand(record.sql, variables)
         expected = [self.expand(line, variables) for line in record.expected]
         match record.words:
             case ["require", "lakeledger"]:
                 pass
             case ["require", extension]:
-                self.connections[None].load_extension(extension)
+                if self.catalog.cli and not cli.can_load(self.catalog.cli.path, extension):
+                    pytest.skip(f"{self.catalog.cli.path} cannot load {extension}")
+                self.connections[None].execute(f"LOAD {extension}")
+            case ["require", subject, version]:
+                if not self.has(subject, version):
+                    pytest.skip(f"needs {subject} {version}")
             case ["statement", "ok", *names]:
-                self.connection(names).execute(sql).fetchall()
+                cli.perform(self.connection(names), sql)
             case ["statement", "error", *names]:
                 check_error(self.connection(names), sql, "\n".join(expected))
             case ["query", letters, *rest]:
@@ -162,6 +241,9 @@ class Run:
                 check_query(self.connection(rest), sql, letters, sort, expected)
             case _:
                 raise AssertionError(f"unknown directive: {' '.join(record.words)}")
+        if self.catalog.cli:
+            warnings = self.connections[None].take_warnings()
+            assert not warnings, "\n".join(warnings)
 
     def close(self):
         for con in reversed(self.connections.values()):
@@ -179,4 +261,6 @@ def run_file(path, catalog):
                 return f"{path}:{record.line} on {catalog.kind}\n{run.expand(record.sql, variables)}\n\n{failure}"
     finally:
         run.close()
+    if catalog.migrating and not run.migrated:
+        pytest.skip("passed on 1.0, but has no point at which the standard lake can be migrated")
     return None

@@ -19,15 +19,18 @@ def assert_not_wrong(outcome):
 
 
 # In 808 a flush expires, and in 1515 DuckLake invalidates the database.
+@pytest.mark.any_cli
 @pytest.mark.parametrize("seed", [*range(24), 808, 1515])
-def test_history(seed):
-    assert_not_wrong(run(seed, thorough=seed < 4))
+def test_history(seed, cli):
+    migrating = cli and cli.sort == "migrated"
+    assert_not_wrong(run(seed, lambda: scratch_catalog(cli), thorough=seed < 4, migrating=migrating))
 
 
+@pytest.mark.any_cli
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 @pytest.mark.parametrize("seed", range(100, 103))
-def test_history_on_other_catalogs(seed, kind, new_catalog):
-    assert_not_wrong(run(seed, lambda: nullcontext(new_catalog(kind))))
+def test_history_on_other_catalogs(seed, kind, new_catalog, cli):
+    assert_not_wrong(run(seed, lambda: nullcontext(new_catalog(kind)), migrating=cli and cli.sort == "migrated"))
 
 
 def test_shrinking_keeps_only_what_the_failure_needs():

@@ -13,6 +13,7 @@ CASES = [
 ]
 
 
+@pytest.mark.any_cli
 @pytest.mark.parametrize(("path", "kind"), CASES)
 def test_file(path, kind, new_catalog):
     if failure := run_file(path, new_catalog(kind)):
@@ -34,9 +35,23 @@ def test_file(path, kind, new_catalog):
         "statement error\nSELECT only_in_the_query FROM nowhere\n----\nonly_in_the_query",
         "loop i 0 3\n\nquery I\nSELECT ${i} < 2\n----\ntrue\n\nendloop",
         "halt",
+        "onlyif duckdb 1.5\nstatement ok\nFROM nowhere",
+        "skipif catalog 99.0\nstatement ok\nFROM nowhere",
+        "skipif duckdb 1.5\nstatement ok\nSELECT 1\n\nstatement ok\nFROM nowhere",
+        "onlyif dukdb 1.5\nstatement ok\nSELECT 1",
+        "require catalog 1.0\n\nstatement ok\nFROM nowhere",
     ],
 )
 def test_runner_fails_a_wrong_record(record, new_catalog, tmp_path):
     path = tmp_path / "wrong.test"
     path.write_text(record)
     assert run_file(path, new_catalog("duckdb"))
+
+
+def test_runner_chooses_by_version(new_catalog, tmp_path):
+    path, wrong = tmp_path / "chosen.test", "statement ok\nFROM nowhere\n\n"
+    path.write_text(f"onlyif duckdb 99.0\n{wrong}skipif catalog 1.0\nonlyif duckdb 1.5\n{wrong}")
+    assert run_file(path, new_catalog("duckdb")) is None
+    path.write_text(f"require catalog 99.0\n\n{wrong}")
+    with pytest.raises(pytest.skip.Exception, match="needs catalog 99.0"):
+        run_file(path, new_catalog("duckdb"))

@@ -6,9 +6,12 @@ import os
 import sys
 import time
 from collections import Counter
+from functools import partial
 from multiprocessing.connection import wait
 
-from .trial import Outcome, run
+from cli import SORTS, Cli
+
+from .trial import Outcome, run, scratch_catalog
 
 parser = argparse.ArgumentParser(prog="histories", description=__doc__)
 parser.add_argument("count", type=int, nargs="?", default=100)
@@ -17,11 +20,30 @@ parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many t
 parser.add_argument("--minutes", type=float, default=float("inf"), help="stop early after this long")
 parser.add_argument("--thorough", action="store_true", help="ask every function in every way, not a sample")
 parser.add_argument("--no-shrink", action="store_true")
+parser.add_argument("--cli", help="play them on this DuckDB CLI")
+parser.add_argument("--catalog", choices=SORTS, help="with --cli, one sort of catalog. Otherwise seeds take turns")
 args = parser.parse_args()
 
 
+def sorts_to_play():
+    for sort in [args.catalog] if args.catalog else SORTS:
+        if obstacle := Cli(args.cli, sort).obstacle("duckdb"):
+            print(f"Skipped: {obstacle}", flush=True)
+        else:
+            yield Cli(args.cli, sort)
+
+
+if args.catalog and not args.cli:
+    parser.error("--catalog needs --cli")
+clis = list(sorts_to_play()) if args.cli else [None]
+if not clis:
+    sys.exit(1)
+
+
 def play(seed, pipe):
-    pipe.send(run(seed, thorough=args.thorough, shrinking=not args.no_shrink))
+    cli = clis[seed % len(clis)]
+    options = {"thorough": args.thorough, "shrinking": not args.no_shrink, "migrating": cli and cli.sort == "migrated"}
+    pipe.send(run(seed, partial(scratch_catalog, cli), **options))
 
 
 def outcomes():
@@ -53,7 +75,8 @@ for seed, outcome in outcomes():
     answers += outcome.answers
     faults += outcome.faults
     if outcome.wrong:
-        print(f"-- seed {seed} is wrong\n{outcome.wrong}\n", flush=True)
+        where = f" on the {clis[seed % len(clis)].sort} catalog" if args.cli else ""
+        print(f"-- seed {seed} is wrong{where}\n{outcome.wrong}\n", flush=True)
 
 print("Histories:", ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in ("right", "refused", "wrong")))
 for (keyed, answer), count in sorted(answers.items()):

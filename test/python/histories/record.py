@@ -6,11 +6,13 @@ from itertools import pairwise
 
 import duckdb
 
+from cli import perform
+
 from .steps import MAINTENANCE, Script, maintenance_sql
 from .table import Row, State
 
 TEMPORARY_ROWID = 10**18
-REWRITES = MAINTENANCE.keys() - {"inlining"}
+REWRITES = MAINTENANCE.keys() - {"inlining"} | {"migrate"}
 # Planning DuckLake's catalog queries is most of a recording's cost. The questions run with every optimizer on.
 SLOW_OPTIMIZERS = "join_order, compressed_materialization, common_subexpressions, common_subplan, late_materialization"
 LOG = """
@@ -49,8 +51,8 @@ class History:
 
 
 class Recorder:
-    def __init__(self, con, metadata):
-        self.metadata = metadata
+    def __init__(self, con, metadata, migration):
+        self.metadata, self.migration = metadata, migration
         self.con, self.rival, self.plain = con, con.cursor(), con.cursor()
         self.rival.execute("USE lake")
         self.plain.execute("USE memory; CREATE TABLE other (n BIGINT)")
@@ -62,9 +64,13 @@ class Recorder:
 
     def run(self, con, sql):
         self.sql.append(f"{sql};" if con is self.con else f"/* second connection */ {sql};")
-        con.execute(sql).fetchall()
+        perform(con, sql)
 
     def play(self, number, step):
+        if step.verbs == "migrate":
+            self.run(self.con, self.migration)
+            self.verify(self.states[-1], "current read")
+            return
         if step.actions[0][0] in MAINTENANCE:
             self.run(self.con, maintenance_sql(step.actions[0], self.surviving))
             if self.note(replace(self.states[-1], updated=frozenset(), maintenance=True)):
@@ -184,10 +190,10 @@ def is_invalidated(con):
     return False
 
 
-def record(con, metadata, steps, careful=False):
+def record(con, metadata, steps, careful=False, migration=None):
     """A `careful` run travels back after every step, to find the one that damaged the past."""
     con.execute(f"SET GLOBAL disabled_optimizers = '{SLOW_OPTIMIZERS}'")
-    recorder = Recorder(con, metadata)
+    recorder = Recorder(con, metadata, migration)
     for number, step in enumerate(steps):
         last = number == len(steps) - 1
         blamed = number

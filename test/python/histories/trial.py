@@ -11,7 +11,7 @@ from harness import Catalog
 from . import probes
 from .question import Question, Refused, Wrong
 from .record import DuckLakeFault, is_invalidated, record
-from .steps import generate
+from .steps import Step, generate
 
 
 @dataclass
@@ -28,9 +28,10 @@ class Outcome:
 
 
 @contextmanager
-def scratch_catalog():
+def scratch_catalog(cli=None):
     with tempfile.TemporaryDirectory() as folder:
-        yield replace(Catalog.new("duckdb", folder), path=":memory:")
+        catalog = Catalog.new("duckdb", folder).on(cli)
+        yield catalog if catalog.migrating else replace(catalog, path=":memory:")
 
 
 @contextmanager
@@ -39,7 +40,7 @@ def connected(catalog):
     try:
         yield con
     finally:
-        if not is_invalidated(con.cursor()):
+        if catalog.cli or not is_invalidated(con.cursor()):
             con.close()
 
 
@@ -78,14 +79,18 @@ def attempt(steps, seed, new_catalog, thorough, only=None):
     while True:
         with new_catalog() as catalog, connected(catalog) as con:
             try:
-                history = record(con, catalog.metadata, steps, careful)
+                history = record(con, catalog.metadata, steps, careful, catalog.migrate_sql())
             except DuckLakeFault as fault:
                 careful = fault.step is None
                 if not careful:
                     outcome.faults[f"{fault.kind} after {steps.pop(fault.step).verbs}"] += 1
                 continue
             if history.states[-1].columns:
+                if catalog.cli:
+                    con.take_warnings()  # lakeledger has not run yet
                 question(con, history, seed, outcome, thorough, only)
+                if catalog.cli and not outcome.wrong and (warnings := con.take_warnings()):
+                    outcome.wrong = "\n".join([*history.sql, *warnings])
             return outcome
 
 
@@ -108,8 +113,10 @@ def shrink(steps, fails):
     return steps
 
 
-def run(seed, new_catalog=scratch_catalog, *, thorough=False, shrinking=True):
+def run(seed, new_catalog=scratch_catalog, *, thorough=False, shrinking=True, migrating=False):
     steps = generate(seed)
+    if migrating:
+        steps.insert(random.Random(seed).randint(2, len(steps)), Step((("migrate", 0),)))
     outcome = attempt(steps, seed, new_catalog, thorough)
     if outcome.wrong and shrinking:
 
