@@ -94,3 +94,34 @@ def test_the_callers_interrupt_is_seen(run, version):
     )
     assert "interrupt" in interrupted.lower()
     assert after == "[(42,)]"
+
+
+@SUPPORTED
+@pytest.mark.parametrize("lock", ["SELECT 1", "SET lock_configuration = true"])
+def test_a_question_that_fails_to_bind_costs_no_transaction(run, version, lock):
+    """To follow labels, the lateral subquery's function is bound alone, which fails."""
+    _, exported, settings_kept = run(
+        version,
+        f"""
+        con.execute("CREATE TABLE t AS SELECT 2 AS n; COMMENT ON COLUMN t.n IS 'Count'; {lock}")
+        before = outcome("FROM duckdb_settings()")
+        print(outcome("FROM export_labelled('SELECT t.n, range FROM t, range(t.n)', 'out.parquet')"))
+        print(outcome("FROM duckdb_settings()") == before)
+        """,
+    )
+    assert (exported, settings_kept) == ("[('out.parquet', 'parquet', 2, 1)]", "True")
+
+
+def test_labels_come_from_the_nested_schema_that_is_named(run):
+    _, *labels = run(
+        "2.0.1",
+        """
+        con.execute("CREATE SCHEMA sales; CREATE SCHEMA sales.europe; CREATE SCHEMA europe")
+        for name in ("db.sales.europe.t", "db.europe.t"):
+            con.execute(f"CREATE TABLE {name} (n INTEGER); COMMENT ON COLUMN {name}.n IS '{name}'")
+        for use, name in [("db", "europe.t"), ("db", "sales.europe.t"), ("db", "db.sales.europe.t"), ("db.sales.europe", "t")]:
+            con.execute(f"USE {use}; CALL export_labelled('{name}', 'out.parquet', overwrite := true)")
+            print(outcome("SELECT label FROM file_labels('out.parquet')")[0][0])
+        """,
+    )
+    assert labels == ["db.europe.t"] + ["db.sales.europe.t"] * 3
