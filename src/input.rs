@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::host::{Call, Connection, Error, Result};
+use crate::host::{Call, Connection, Error, ErrorKind, Result};
 use crate::sql::lex::{Token, dotted_name, tokens};
 use crate::sql::references::{self, Role};
 use crate::sql::{Fragment, dotted, literal, may_be_temp, parse_name, same_name};
@@ -26,7 +26,8 @@ pub fn as_query(data: &str) -> Option<Result<Fragment>> {
 
 /// Unlike `FROM`, this lookup never falls back to a file or a DataFrame.
 pub fn in_catalog(call: &Call, parts: &[impl AsRef<str>]) -> bool {
-    !parts.is_empty() && call.binds(&format!("FROM system.main.pragma_table_info({})", literal(&dotted(parts))))
+    let described = format!("FROM system.main.pragma_table_info({})", literal(&dotted(parts)));
+    !parts.is_empty() && call.with_callers_names(|| Ok(call.binds(&described))).unwrap_or(false)
 }
 
 /// The files that a path or a glob names, in order.
@@ -113,7 +114,10 @@ pub fn refuse_hidden_tables(call: &Call, words: &[Token]) -> Result<()> {
 /// In place of DuckDB's error for a missing table, the reason, if the table is the caller's temp object.
 pub fn explain_missing(call: &Call, error: Error) -> Error {
     let named = error.message().split_once("Table with name ").and_then(|(_, rest)| rest.split_once(" does not exist"));
-    named.and_then(|(name, _)| refuse_temp(call, name).err()).unwrap_or(error)
+    named
+        .filter(|_| error.kind == ErrorKind::NoSuchEntry)
+        .and_then(|(name, _)| refuse_temp(call, name).err())
+        .unwrap_or(error)
 }
 
 fn refuse_temp(call: &Call, name: &str) -> Result<()> {

@@ -5,6 +5,7 @@ mod host;
 mod lake;
 mod sql;
 
+mod adopt;
 mod comments;
 mod help;
 mod history;

@@ -58,7 +58,7 @@ impl Writer for CreateView {
         let redefined = !old.as_ref().is_some_and(|old| is_defined_as(old, &query));
         if redefined {
             let had = old.as_ref().map(|old| old.columns(call)).transpose()?.unwrap_or_default();
-            call.db.execute(&format!("CREATE OR REPLACE VIEW {sql_name} AS {query}"))?;
+            call.with_callers_names(|| call.db.execute(&format!("CREATE OR REPLACE VIEW {sql_name} AS {query}")))?;
             // Only now can it be seen to read itself, through any number of other views.
             let has = describe_as_text(&call.db, &sql_name).map_err(|error| error.during("the view would not work"))?;
             for column in had.iter().filter(|column| column.comment.is_some()) {

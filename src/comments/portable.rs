@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use crate::host::{Call, Result, Row};
 use crate::lake::commit::commits_by_itself;
-use crate::lake::{Location, placeholders};
+use crate::lake::{Location, placeholders, search_path};
 use crate::sql::lex::{Token, TokenKind, dotted_name, tokens};
 use crate::sql::references::{self, Parsed, Role};
 use crate::sql::{Fragment, dotted, ident, may_be_temp, qualified, same_name};
@@ -16,10 +16,10 @@ use crate::sql::{Fragment, dotted, ident, may_be_temp, qualified, same_name};
 /// What the attached databases hold, and whether the search path reaches it. Trying a name instead could meet a
 /// replacement scan, whose errors abort the transaction.
 const MACROS: &str = "
-    SELECT DISTINCT function_name, database_name, schema_name, in_search_path(database_name, schema_name)
+    SELECT DISTINCT function_name, database_name, schema_name, system.main.in_search_path(database_name, schema_name)
     FROM system.main.duckdb_functions() WHERE database_name <> 'system' AND NOT internal";
 const RELATIONS: &str = "
-    SELECT *, in_search_path(database_name, schema_name) FROM (
+    SELECT *, system.main.in_search_path(database_name, schema_name) FROM (
         SELECT table_name, database_name, schema_name FROM system.main.duckdb_tables()
         UNION ALL
         SELECT view_name, database_name, schema_name FROM system.main.duckdb_views())";
@@ -36,7 +36,7 @@ impl Entry {
         let read = |row: &Row| {
             Ok(Self { name: row.get(0)?, database: row.get(1)?, schema: row.get(2)?, on_path: row.get(3)? })
         };
-        call.db.query(sql)?.iter().map(read).collect()
+        call.with_callers_names(|| call.db.query(sql))?.iter().map(read).collect()
     }
 
     fn answers_to(&self, written: &[String]) -> bool {
@@ -135,7 +135,7 @@ impl Rewrite<'_> {
             let full = [location.lake.name.clone(), location.schema.clone(), name.clone()];
             self.relations.iter().any(|entry| entry.answers_to(&full))
         };
-        let current: String = call.db.value("SELECT system.main.current_database()")?;
+        let current = search_path(call)?.swap_remove(0).swap_remove(0);
         match location {
             Ok(location) if in_lake(&location) => {
                 // With another database current, SQL gives the name to that one.

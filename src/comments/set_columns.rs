@@ -63,7 +63,7 @@ fn pair(name: &Value, comment: &Value) -> Result<Pair> {
 
 fn query_pairs(call: &Call, query: &Fragment) -> Result<Vec<Pair>> {
     refuse_unseen(call, query)?;
-    call.read_as_caller()?;
+    let query = crate::adopt::query(call, query)?;
     let width = describe_as_text(&call.db, &format!("FROM {query}"))?.len();
     if width != 2 {
         bail!("the query must have two columns, a column's name and its comment, and it has {width}");

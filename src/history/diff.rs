@@ -42,7 +42,7 @@ fn plan(call: &Call) -> Result<Plan> {
         std::mem::swap(&mut types.insert, &mut types.delete);
     }
     if location.object().or(location.object_at(to)).is_some_and(|object| object.kind == ObjectKind::View) {
-        call.read_as_caller()?;
+        crate::adopt::names(call)?;
         let view = ViewDiff::open(&location, from, to, &options)?;
         return Ok(Plan::new(with_fields(columns(COLUMNS), &view.fields.key), move |_| {
             Ok(Rows::query(query(&view.fields, &view.pairs(types)?, backward)))

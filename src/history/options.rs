@@ -1,5 +1,6 @@
 //! The options that the history functions share.
 
+use crate::adopt;
 use crate::host::{Call, Parameter, Result};
 use crate::input::refuse_unseen;
 use crate::lake::settings;
@@ -36,11 +37,11 @@ impl Options {
     pub fn of(call: &Call) -> Result<Self> {
         let row_filter = call.args.optional::<String>("row_filter")?.map(|filter| Fragment::new(&filter));
         let row_filter = row_filter.transpose().map_err(|error| error.during("row_filter must be one predicate"))?;
-        if let Some(filter) = &row_filter {
-            call.read_as_caller()?;
-            refuse_unseen(call, &Fragment::new(&format!("SELECT {filter}"))?)
-                .map_err(|error| error.during("row_filter"))?;
-        }
+        let adopt = |filter: Fragment| {
+            refuse_unseen(call, &Fragment::new(&format!("SELECT {filter}"))?)?;
+            adopt::predicate(call, &filter)
+        };
+        let row_filter = row_filter.map(adopt).transpose().map_err(|error| error.during("row_filter"))?;
         let columns: Option<Vec<String>> = call.args.optional("columns")?;
         if columns.as_ref().is_some_and(Vec::is_empty) {
             bail!("columns is empty. Name at least one column, or leave it out for all of them");

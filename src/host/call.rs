@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::caller::{DIALECT, NAMES_AND_TIMES};
-use super::error::NO_VARIABLES;
-use super::{Caller, Connection, FromValue, Prepared, Result, Value};
+use super::caller::{DIALECT, TIMES};
+use super::failure::NO_VARIABLES;
+use super::{BUILT_INS_ONLY, Caller, Connection, Error, ErrorKind, FromValue, Function, Prepared, Result, Value};
 
 /// Arguments by parameter name, positional ones included.
 #[derive(Debug, Clone, Default)]
@@ -50,40 +50,88 @@ const ABORT_POLICY: &str = "default_transaction_invalidation_policy";
 
 #[derive(Clone)]
 pub struct Call {
+    pub function: &'static Function,
     pub args: Arguments,
-    /// Ours, with the caller's search path and time zone. It sees only what is committed.
+    /// Ours, with the caller's time zone. It sees only what is committed.
     pub db: Arc<Connection>,
     pub caller: Arc<Caller>,
     /// Whether it is one statement of a `with_transaction`.
     pub is_nested: bool,
     /// Whether our transaction outlives a statement that fails to bind.
     forgiving: bool,
+    /// What stands for the caller's search path, if something does.
+    lent_path: Option<String>,
     early: Arc<OnceLock<Mutex<Option<Prepared>>>>,
 }
 
 impl Call {
-    pub(super) fn open(args: Arguments, caller: Arc<Caller>) -> Result<Self> {
+    pub(super) fn open(function: &'static Function, args: Arguments, caller: Arc<Caller>) -> Result<Self> {
         let db = Arc::new(caller.database.connect()?);
         let strict = db.is_version_2();
         let forgiving = !strict || caller.can_set(ABORT_POLICY);
         if strict && forgiving {
             db.execute(&format!("SET SESSION {ABORT_POLICY} = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE'"))?;
         }
-        caller.carry_over(&db, NAMES_AND_TIMES)?;
-        Ok(Self { args, db, caller, is_nested: false, forgiving, early: Arc::default() })
+        let call =
+            Self { function, args, db, caller, is_nested: false, forgiving, lent_path: None, early: Arc::default() };
+        call.start_afresh().map(|()| call)
+    }
+
+    /// Takes on the caller's time zone as it is now, and forgets their search path.
+    pub fn start_afresh(&self) -> Result<()> {
+        self.db.set_search_path(BUILT_INS_ONLY)?;
+        self.caller.carry_over(&self.db, TIMES)
+    }
+
+    /// The search path by which the caller's names are read. It may be empty.
+    pub fn callers_path(&self) -> Result<String> {
+        self.lent_path.clone().map_or_else(|| self.caller.context.text_setting("search_path"), Ok)
+    }
+
+    /// The same call, as if the caller had this search path.
+    pub fn with_path(&self, path: String) -> Self {
+        Self { lent_path: Some(path), ..self.clone() }
+    }
+
+    pub fn take_on_callers_path(&self) -> Result<()> {
+        let path = self.callers_path()?;
+        self.db.set_search_path(&path).map_err(|error| {
+            error.during(format!(
+                "could not take on your search_path '{path}' (lakeledger works on its own connection, which sees only \
+                 what is committed)"
+            ))
+        })
+    }
+
+    /// Runs SQL in which every name is the user's, and any function of ours is written with `system.main`.
+    pub fn with_callers_names<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<T> {
+        let ours = self.db.search_path()?;
+        self.take_on_callers_path()?;
+        let result = run();
+        let restored = self.db.set_search_path(&ours);
+        result.and_then(|value| restored.map(|()| value))
+    }
+
+    pub fn takes(&self, argument: &str) -> bool {
+        self.function.named().any(|parameter| parameter.name == argument)
     }
 
     /// Asks what only DuckDB's binder can answer, such as whether a view still works. A failure to bind leaves our
     /// transaction usable: where it would not, the question goes to a connection outside it.
     pub fn attempt<T>(&self, ask: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        if self.forgiving || !self.in_own_transaction() { ask(&self.db) } else { ask(&self.reconnect()?.db) }
+        if self.forgiving || !self.in_own_transaction() {
+            return ask(&self.db);
+        }
+        let outside = self.reconnect()?.db;
+        outside.set_search_path(&self.db.search_path()?)?;
+        ask(&outside)
     }
 
     pub fn binds(&self, sql: &str) -> bool {
         self.attempt(|db| db.prepare(sql).map(drop)).is_ok()
     }
 
-    /// Makes a user's query mean on our connection what it does on theirs, or fail. Call it before running one.
+    /// Takes on the settings that change what a user's query or file means.
     ///
     /// Their variables would read as NULL. A temp macro hides `getvariable`, inside views and macros too, and takes
     /// other arguments so that a use fails to bind. An `error()` in its body would often be folded away.
@@ -120,14 +168,14 @@ impl Call {
     }
 
     /// The same connection and caller with other arguments, for a nested call.
-    pub fn nested(&self, args: Arguments) -> Self {
-        Self { args, is_nested: true, early: Arc::default(), ..self.clone() }
+    pub fn nested(&self, function: &'static Function, args: Arguments) -> Self {
+        Self { function, args, is_nested: true, early: Arc::default(), ..self.clone() }
     }
 
     /// The arguments in a `CALL` of one of our functions, as DuckDB evaluates and casts them. Nothing runs.
     pub fn arguments_of(&self, statement: &str) -> Result<Arguments> {
         CAUGHT.set(Some(None));
-        let prepared = self.attempt(|db| db.prepare(statement).map(drop));
+        let prepared = self.with_callers_names(|| self.attempt(|db| db.prepare(statement).map(drop)));
         match CAUGHT.take().flatten() {
             Some(args) => Ok(args),
             None => prepared.and_then(|()| bail!("its arguments must be constants, and its name must be lakeledger's")),
@@ -136,7 +184,8 @@ impl Call {
 
     /// The same call on a fresh connection.
     pub fn reconnect(&self) -> Result<Self> {
-        Ok(Self { is_nested: self.is_nested, ..Self::open(self.args.clone(), self.caller.clone())? })
+        let fresh = Self::open(self.function, self.args.clone(), self.caller.clone())?;
+        Ok(Self { is_nested: self.is_nested, lent_path: self.lent_path.clone(), ..fresh })
     }
 
     /// Whether our own connection is between `BEGIN` and `COMMIT`.
@@ -180,7 +229,7 @@ impl Call {
 
     pub fn check_interrupt(&self) -> Result<()> {
         if self.caller.interrupted() {
-            bail!("Interrupted!");
+            return Err(Error::of_kind(ErrorKind::Interrupted, "Interrupted!"));
         }
         Ok(())
     }

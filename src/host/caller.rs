@@ -15,9 +15,8 @@ pub struct Setting {
     pub switch: Option<bool>,
 }
 
-/// The session settings by which every call reads names and times. The search path is last, since with a lake on it
-/// each later statement starts a transaction there.
-pub(super) const NAMES_AND_TIMES: &[&str] = &["TimeZone", "Calendar", "search_path"];
+/// The session settings by which every call reads times.
+pub(super) const TIMES: &[&str] = &["TimeZone", "Calendar"];
 
 /// Those that change what a user's query means. Not `binary_as_string`, under which DuckLake misreads a BLOB.
 pub(super) const DIALECT: &[&str] = &[
@@ -69,6 +68,12 @@ impl Context {
             let entry = ffi::duckdb_catalog_get_entry(catalog.raw(), context, table, schema.as_ptr(), name.as_ptr());
             Some(Owned::new(entry, ffi::duckdb_destroy_catalog_entry).present().is_some())
         }
+    }
+
+    /// Empty when it is unset.
+    pub fn text_setting(&self, name: &str) -> Result<String> {
+        let value = self.setting(name)?.map_or(Ok(Value::Null), |value| value.read())?;
+        Ok(Option::from_value(&value)?.unwrap_or_default())
     }
 
     fn setting(&self, name: &str) -> Result<Option<HostValue>> {
@@ -126,7 +131,7 @@ impl Caller {
                 continue;
             }
             connection.execute(&format!("SET SESSION {name} = {theirs}")).map_err(|error| {
-                let way_out = match error.message().contains("locked") {
+                let way_out = match !self.can_set(name) {
                     true => format!("add '{name}' to allowed_configs before lock_configuration, or set it globally"),
                     false => "lakeledger works on its own connection, which sees only what is committed".to_owned(),
                 };

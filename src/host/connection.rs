@@ -8,10 +8,14 @@ use libduckdb_sys as ffi;
 
 use super::caller::Context;
 use super::chunk::Chunk;
+use super::failure::from_duckdb;
 use super::handle::{Owned, borrowed_text, c_text};
 use super::layout::Database;
 use super::types::LogicalType;
-use super::{Error, FromValue, Result, Row, stall};
+use super::{Error, ErrorKind, FromValue, Result, Row, stall};
+
+/// The search path of our own SQL, on which no macro of a user's can stand in for a built-in function.
+pub const BUILT_INS_ONLY: &str = "system.main";
 
 /// Closing it rolls back its transaction and drops its temp tables. Every method runs exactly one statement.
 pub struct Connection {
@@ -46,12 +50,19 @@ impl Connection {
 
     /// A new connection to the same database, with none of this one's settings and outside its transaction.
     pub fn sibling(&self) -> Result<Self> {
-        self.database.connect()
+        let sibling = self.database.connect()?;
+        sibling.set_search_path(BUILT_INS_ONLY).map(|()| sibling)
     }
 
-    /// Tells this database from every other that the process has had open.
-    pub fn database_serial(&self) -> u64 {
-        self.database.serial
+    pub(super) fn search_path(&self) -> Result<String> {
+        self.context().text_setting("search_path")
+    }
+
+    pub fn set_search_path(&self, path: &str) -> Result<()> {
+        if self.search_path()? != path {
+            self.execute(&format!("SET SESSION search_path = '{}'", path.replace('\'', "''")))?;
+        }
+        Ok(())
     }
 
     /// Whether the host is DuckDB 2, and not 1.5.
@@ -104,7 +115,7 @@ impl Connection {
 
     pub(super) fn check_cancelled(&self) -> Result<()> {
         if self.cancelled.load(Ordering::Relaxed) && !self.shielded.load(Ordering::SeqCst) {
-            bail!("Interrupted!");
+            return Err(Error::of_kind(ErrorKind::Interrupted, "Interrupted!"));
         }
         Ok(())
     }
@@ -118,7 +129,7 @@ impl Connection {
             let state = ffi::duckdb_prepare(self.raw(), sql.as_ptr(), &mut raw);
             let prepared = Prepared(Owned::new(raw, ffi::duckdb_destroy_prepare));
             if state != ffi::DuckDBSuccess {
-                return Err(Error::from_duckdb(&borrowed_text(ffi::duckdb_prepare_error(raw))));
+                return Err(from_duckdb(&borrowed_text(ffi::duckdb_prepare_error(raw))));
             }
             Ok(prepared)
         }
@@ -133,9 +144,7 @@ impl Connection {
     pub fn execute_as_written(&self, sql: &str) -> Result<i64> {
         match self.prepare(sql) {
             Ok(prepared) => prepared.run(ffi::duckdb_execute_prepared)?.count(),
-            Err(error) if error.message().contains("Cannot prepare multiple statements") => {
-                self.materialize(sql)?.count()
-            }
+            Err(error) if error.kind == ErrorKind::SeveralStatements => self.materialize(sql)?.count(),
             Err(error) => Err(error),
         }
     }
@@ -191,7 +200,7 @@ impl Connection {
 
     /// When a worker thread meets an error, a stream may say only that it was interrupted. A second run tells the cause.
     fn unmask(&self, error: Error, sql: &str) -> Error {
-        if !error.message().contains("Interrupted!") || self.check_cancelled().is_err() {
+        if error.kind != ErrorKind::Interrupted || self.check_cancelled().is_err() {
             return error;
         }
         // The failure has aborted any transaction. A query that needed one of its temp tables no longer binds.
@@ -213,7 +222,7 @@ impl Drop for Connection {
     /// destructor. Such a connection is leaked instead.
     fn drop(&mut self) {
         self.set_shielded(true);
-        if self.materialize("ROLLBACK").is_err_and(|error| error.message().contains("database has been invalidated")) {
+        if self.materialize("ROLLBACK").is_err_and(|error| error.kind == ErrorKind::Invalidated) {
             self.handle.leak();
         }
     }
@@ -301,7 +310,7 @@ impl Stream {
     fn error(&mut self) -> Option<Error> {
         // SAFETY: the message is null or belongs to the result, and is copied.
         let message = unsafe { borrowed_text(ffi::duckdb_result_error(&mut self.result)) };
-        (!message.is_empty()).then(|| Error::from_duckdb(&message))
+        (!message.is_empty()).then(|| from_duckdb(&message))
     }
 
     pub(super) fn types(&mut self) -> Vec<LogicalType> {

@@ -4,11 +4,34 @@ use std::fmt;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Marks DuckDB's error for a use of the hidden `getvariable`.
-pub(super) const NO_VARIABLES: &str = "lakeledger_no_variables";
-
 #[derive(Debug, Clone)]
-pub struct Error(String);
+pub struct Error {
+    pub kind: ErrorKind,
+    message: String,
+}
+
+/// What code may decide by. It is set where the error arises, since a message can hold a user's data.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ErrorKind {
+    Other,
+    Interrupted,
+    /// A fatal error has ended the database.
+    Invalidated,
+    /// Another writer holds a SQLite catalog.
+    Busy,
+    /// A write lost a race.
+    Conflict,
+    /// The line to a server broke.
+    Disconnected,
+    NoSuchEntry,
+    EntryExists,
+    NoSuchFile,
+    SeveralStatements,
+    /// DuckDB's CSV reader refused a file.
+    Csv,
+    /// Text is not in the expected encoding.
+    Encoding,
+}
 
 /// Returns an [`Error`] with a formatted message.
 macro_rules! bail {
@@ -17,36 +40,26 @@ macro_rules! bail {
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self::of_kind(ErrorKind::Other, message)
     }
 
-    /// DuckDB quotes the failing line of SQL, which is ours and means nothing to the user.
-    pub(super) fn from_duckdb(message: &str) -> Self {
-        if message.contains(NO_VARIABLES) {
-            return Self::new(
-                "a view, a macro or a default reads a variable, which lakeledger's own connection cannot see. Put the \
-                 value in the SQL, or first copy the rows to a table",
-            );
-        }
-        let message = message.split("\n\nLINE ").next().unwrap_or(message).trim_end();
-        // A stream that failed between two fetches.
-        let message = message.split_once("closed pending query result\nError: ").map_or(message, |(_, cause)| cause);
-        Self::new(message.strip_prefix("Invalid Input Error: ").unwrap_or(message))
+    pub fn of_kind(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
     }
 
     pub fn message(&self) -> &str {
-        &self.0
+        &self.message
     }
 
     /// Says what was being done, ahead of the cause.
     pub fn during(self, what: impl fmt::Display) -> Self {
-        Self(format!("{what}: {}", self.0))
+        Self { message: format!("{what}: {}", self.message), ..self }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }
 
@@ -54,7 +67,7 @@ impl std::error::Error for Error {}
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self(error.to_string())
+        error.downcast().unwrap_or_else(|other| Self::new(other.to_string()))
     }
 }
 

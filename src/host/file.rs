@@ -6,11 +6,9 @@ use std::sync::Arc;
 
 use libduckdb_sys as ffi;
 
+use super::failure::from_file_system;
 use super::handle::{Owned, borrowed_text, c_text};
-use super::{Connection, Error, Result};
-
-/// What Unix, Windows and HTTP say of a missing file.
-const ABSENT: [&str; 4] = ["No such file", "cannot find the", "HTTP 404", "404 (Not Found)"];
+use super::{Connection, Error, ErrorKind, Result};
 
 /// For reading, unbuffered. Fields drop in order: the handle needs its connection's file system.
 pub struct File {
@@ -24,10 +22,8 @@ unsafe impl Send for File {}
 impl File {
     /// None when nothing is there. Any other failure, such as a file that may not be read, is still an error.
     pub fn open_if_present(db: &Arc<Connection>, path: &str) -> Result<Option<Self>> {
-        // The C API tells a missing file only by its message, which also holds the path.
-        let absent = |error: &Error| ABSENT.iter().any(|words| error.message().replace(path, "").contains(words));
         match Self::open(db, path) {
-            Err(error) if absent(&error) => Ok(None),
+            Err(error) if error.kind == ErrorKind::NoSuchFile => Ok(None),
             opened => opened.map(Some),
         }
     }
@@ -88,7 +84,7 @@ unsafe fn read_error(data: ffi::duckdb_error_data) -> Error {
     // SAFETY: the caller's promise, and the message is copied before its owner is freed.
     unsafe {
         let data = Owned::new(data, ffi::duckdb_destroy_error_data);
-        Error::from_duckdb(&borrowed_text(ffi::duckdb_error_data_message(data.raw())))
+        from_file_system(&borrowed_text(ffi::duckdb_error_data_message(data.raw())))
     }
 }
 

@@ -15,7 +15,7 @@ use super::layout::Database;
 use super::relay::{Bound, Relay};
 use super::turn::{self, Turn};
 use super::types::LogicalType;
-use super::{Arguments, Call, Caller, Connection, Error, Function, Kind, Parameter, Result, Setting};
+use super::{Arguments, Call, Caller, Connection, Error, ErrorKind, Function, Kind, Parameter, Result, Setting};
 
 struct Registered {
     function: &'static Function,
@@ -113,7 +113,10 @@ unsafe extern "C" fn free<T>(pointer: *mut c_void) {
 }
 
 fn message(function: &Function, error: Error) -> std::ffi::CString {
-    c_message(error.during(function.name).message())
+    // Only a lake's files are named so, and a reader can meet one that maintenance has just removed.
+    let removed = error.kind == ErrorKind::NoSuchFile && error.message().contains("ducklake-");
+    let way_out = if removed { ". If the lake's old files were being cleaned up, try again" } else { "" };
+    c_message(&format!("{}: {error}{way_out}", function.name))
 }
 
 unsafe extern "C" fn bind(info: ffi::duckdb_bind_info) {
@@ -139,7 +142,7 @@ unsafe fn describe(info: ffi::duckdb_bind_info, &Registered { function, database
     };
     super::call::catch_arguments(&args)?;
     let _level = Level::enter()?;
-    let call = Call::open(args, Arc::new(Caller { context, database }))?;
+    let call = Call::open(function, args, Arc::new(Caller { context, database }))?;
 
     let columns = (function.plan)(&call)?.columns;
     let nulls: Vec<String> = columns.iter().map(|column| format!("NULL::{}", column.sql_type)).collect();

@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use libduckdb_sys as ffi;
 
-use super::caller::NAMES_AND_TIMES;
 use super::chunk::{Chunk, Vector};
 use super::types::LogicalType;
 use super::watcher::Watcher;
@@ -35,7 +34,7 @@ impl Bound {
     fn call(&self) -> Result<Call> {
         let mut first = self.first.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = first.take_if(|call| !call.has_prepared()).or_else(|| first.clone());
-        kept.map_or_else(|| Call::open(self.args.clone(), self.caller.clone()), Ok)
+        kept.map_or_else(|| Call::open(self.function, self.args.clone(), self.caller.clone()), Ok)
     }
 }
 
@@ -55,7 +54,7 @@ impl Relay {
     pub fn start(bound: &Bound, projection: Vec<usize>) -> Result<Self> {
         let call = bound.call()?;
         let watcher = Watcher::start(&call)?;
-        call.caller.carry_over(&call.db, NAMES_AND_TIMES)?;
+        call.start_afresh()?;
         let plan = (bound.function.plan)(&call)?;
         if plan.columns != bound.columns {
             bail!("its result columns have changed since this statement was prepared. Prepare it again");

@@ -18,7 +18,8 @@ pub const TASKS: u64 = 2;
 const COURTESY: Duration = Duration::from_millis(2);
 
 /// Three tasks, since a worker takes from the query that has the most.
-const ERRAND: &str = "SELECT (SELECT count(sleep_ms(1))), (SELECT max(sleep_ms(1))), (SELECT min(sleep_ms(1)))";
+const ERRAND: &str = "SELECT (SELECT system.main.count(system.main.sleep_ms(1))), (SELECT system.main.max(system.main.sleep_ms(1))), \
+                      (SELECT system.main.min(system.main.sleep_ms(1)))";
 
 const HEAD_START: Duration = Duration::from_micros(500);
 

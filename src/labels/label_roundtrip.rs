@@ -29,7 +29,6 @@ pub const FUNCTION: Function = Function {
 
 fn run(call: &Call) -> Result<Rows> {
     call.begin()?;
-    call.read_as_caller()?;
     let source = Source::table(call, &call.args.required::<String>("table_or_view")?)?;
     let (lake, named) = (source.labels(call)?, call.args.optional::<String>("format")?);
     let (file, format) = if let Some(path) = call.args.optional::<String>("path")? {

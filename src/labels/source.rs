@@ -1,6 +1,7 @@
 //! What a user's text names as a source of rows and labels: a query, a table or a view.
 
 use super::{Labels, lineage};
+use crate::adopt;
 use crate::host::{Call, Connection, Result};
 use crate::input::{as_query, in_catalog, refuse_invisible};
 use crate::lake::locate_parts;
@@ -26,13 +27,14 @@ impl Source {
     pub fn table_or_query(call: &Call, text: &str) -> Result<Self> {
         let Some(query) = as_query(text) else { return Self::table(call, text) };
         refuse_invisible(call, text)?;
-        Self::query(call, query?.text().to_owned())
+        Self::query(call, adopt::query(call, &query?)?.text().to_owned())
     }
 
     /// A name means what it would in SQL, in a lake or not. Failing that, it means what it does to any other function.
     pub fn table(call: &Call, name: &str) -> Result<Self> {
         let parts = parse_name(name)?;
         refuse_invisible(call, name)?;
+        adopt::names(call)?;
         let as_written = || Self::query(call, format!("FROM {}", dotted(&parts)));
         let is_known = in_catalog(call, &parts);
         if is_known && call.args.optional::<String>("ducklake_name")?.is_none() {

@@ -7,7 +7,7 @@ use chrono::{DateTime, SecondsFormat};
 
 use super::retry::{Attempt, Retry, is_conflict, with_doubt};
 use super::{Backend, Lake, guards, store};
-use crate::host::{Call, Parameter, Plan, Result, Rows, Value, columns};
+use crate::host::{Call, ErrorKind, Parameter, Plan, Result, Rows, Value, columns};
 use crate::sql::{join, literal};
 
 pub const DRY_RUN: &[Parameter] = &[Parameter::flag("dry_run", false)];
@@ -44,7 +44,7 @@ pub fn apply<T>(call: &Call, lake: &Lake, work_out: impl Fn(&mut Edit) -> Result
             Ok(()) => Ok(Attempt::Won(result)),
             Err(error) if is_conflict(&error) => Ok(Attempt::Lost(error)),
             // PostgreSQL finds a table that was made after our transaction began.
-            Err(error) if !has_store && error.message().contains("already exists") && made_since(call, lake)? => {
+            Err(error) if !has_store && error.kind == ErrorKind::EntryExists && made_since(call, lake)? => {
                 Ok(Attempt::Lost(error))
             }
             Err(error) => Err(error),

@@ -4,10 +4,9 @@
 //! been changed or dropped. So each possible place is held against what DuckLake itself reports, once for each attach.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, PoisonError};
 
 use super::attachment::Attachment;
-use crate::host::{Connection, Result};
+use crate::host::{Connection, ErrorKind, Memo, Result};
 use crate::sql::{ident, literal, qualified};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -26,27 +25,18 @@ pub struct Home {
     pub data_path: String,
 }
 
-/// By database and attach. Nothing tells us of a detach, so it is emptied when it has grown this large.
-static CONFIRMED: Mutex<BTreeMap<(u64, i64), Home>> = Mutex::new(BTreeMap::new());
-const MAX_CONFIRMED: usize = 1024;
+/// By the attach's oid.
+static CONFIRMED: Memo<i64, Home> = Memo::new();
 
 impl Home {
     pub(super) fn of(db: &Connection, attachment: &Attachment) -> Result<Self> {
-        let (key, confirmed) =
-            ((db.database_serial(), attachment.oid), || CONFIRMED.lock().unwrap_or_else(PoisonError::into_inner));
-        if let Some(home) = confirmed().get(&key) {
-            return Ok(home.clone());
+        if let Some(home) = CONFIRMED.get(db, attachment.oid) {
+            return Ok(home);
         }
         // A wrong place fails to read, so this is done outside any transaction.
-        let outside = db.sibling()?;
-        outside.execute("SET SESSION search_path = 'system.main'")?;
-        let (home, has_twin) = find(&outside, attachment)?;
+        let (home, has_twin) = find(&db.sibling()?, attachment)?;
         if !has_twin {
-            let mut confirmed = confirmed();
-            if confirmed.len() >= MAX_CONFIRMED {
-                confirmed.clear();
-            }
-            confirmed.insert(key, home.clone());
+            CONFIRMED.keep(db, attachment.oid, home.clone());
         }
         Ok(home)
     }
@@ -95,7 +85,7 @@ impl Home {
     fn binds_outside(&self, db: &Connection, table: &str) -> Result<bool> {
         match db.sibling()?.prepare(&format!("FROM {}", self.table(table))) {
             Ok(_) => Ok(true),
-            Err(error) if error.message().starts_with("Catalog Error") => Ok(false),
+            Err(error) if error.kind == ErrorKind::NoSuchEntry => Ok(false),
             Err(error) => Err(error),
         }
     }

@@ -142,10 +142,10 @@ impl Scope {
 
 /// Each schema with its database first, in the order in which DuckDB tries them. A nested one has more than two parts.
 pub fn search_path(call: &Call) -> Result<Vec<Vec<String>>> {
-    let mut path = parse_name_list(&call.caller.setting::<Option<String>>("search_path")?.unwrap_or_default())?;
+    let mut path = parse_name_list(&call.callers_path()?)?;
     let current = match path.first().map(Vec::as_slice) {
         Some([database, _, ..]) => database.clone(),
-        _ => call.db.value("SELECT system.main.current_database()")?,
+        _ => call.with_callers_names(|| call.db.value("SELECT system.main.current_database()"))?,
     };
     path.push(vec!["main".to_owned()]);
     path.iter_mut().filter(|entry| entry.len() == 1).for_each(|entry| entry.insert(0, current.clone()));
@@ -203,7 +203,7 @@ pub fn locate_all(
 impl Lake {
     /// A `ducklake_name` that finds this lake under any attach name, and looks names up in it as the caller does now.
     pub fn anchor(&self, call: &Call) -> Result<String> {
-        let scope = Scope::of(&call.nested(Default::default()))?;
+        let scope = Scope::of(&call.nested(call.function, Default::default()))?;
         let schemas = scope.schemas(scope.lake_named(&self.name).as_slice())?;
         anchor::write(self, &schemas.into_iter().map(|(_, schema)| schema).collect::<Vec<_>>())
     }
@@ -250,7 +250,7 @@ impl Location {
 
     /// The same as [`locate_parts`], in one given lake.
     pub fn in_lake(call: &Call, lake: &Lake, parts: &[String]) -> Result<Self> {
-        let mut scope = Scope::of(&call.nested(Default::default()))?;
+        let mut scope = Scope::of(&call.nested(call.function, Default::default()))?;
         scope.named = scope.lake_named(&lake.name);
         scope.locate(call, parts.to_vec(), &mut vec![lake.clone()])
     }
@@ -262,6 +262,7 @@ impl Location {
     /// Why nothing has this name, and the way out.
     pub fn missing(&self, call: &Call) -> Error {
         let (lake, written) = (&self.lake, self.written.join("."));
+        let described = format!("DESCRIBE {}", dotted(&self.written));
         let copy = format!("Copy it in with CREATE TABLE {}.{} AS FROM {written}", lake.name, self.name);
         Error::new(
             if let Some((holder, end)) = self.last_holder().and_then(|holder| Some((holder, holder.span.end?))) {
@@ -276,7 +277,7 @@ impl Location {
                 }
             } else if call.caller.has_temp_object(&self.name) {
                 format!("{written} is a temporary table or view, not in a DuckLake. {copy}")
-            } else if !lake.pinned && call.binds(&format!("DESCRIBE {}", dotted(&self.written))) {
+            } else if !lake.pinned && call.with_callers_names(|| Ok(call.binds(&described))).unwrap_or(false) {
                 format!("{written} is not in a DuckLake, or not in \"{}\". {copy}", lake.name)
             } else if lake.schema_named(&self.schema).is_none() {
                 let hint = nearest(&self.schema, lake.schema_names());

@@ -43,9 +43,11 @@ pub fn pattern() -> String {
 /// aliased by position, since one may be called `snapshot_id`.
 const IN_NEW_ROWS: &str = "
     SELECT * FROM (SELECT {found} FROM {table} scan({aliases}) WHERE snapshot_id IS NULL {barrier})
-    WHERE concat(*COLUMNS(*)) <> '' LIMIT 1";
+    WHERE system.main.concat(*COLUMNS(*)) <> '' LIMIT 1";
 
 /// Refuses a placeholder in the rows that the open transaction has written to the table of this name.
+///
+/// It runs on the search path by which the name was written.
 pub fn check_new_rows(call: &Call, name: &[String]) -> Result<()> {
     let table = dotted(name);
     let columns = describe_as_text(&call.db, &table)?;
@@ -55,7 +57,8 @@ pub fn check_new_rows(call: &Call, name: &[String]) -> Result<()> {
         return Ok(());
     }
     let pattern = literal(&pattern());
-    let found = join(texts.iter().map(|at| format!("regexp_extract(c{at}::VARCHAR, {pattern}) AS f{at}")), ", ");
+    let found =
+        join(texts.iter().map(|at| format!("system.main.regexp_extract(c{at}::VARCHAR, {pattern}) AS f{at}")), ", ");
     let aliases = join((0..columns.len()).map(|at| format!("c{at}")), ", ");
     let sql = fill(IN_NEW_ROWS, &[("found", &found), ("table", &table), ("aliases", &aliases), ("barrier", BARRIER)]);
     for row in call.db.query(&sql)? {

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
-use crate::host::{Call, Error, Result};
+use crate::host::{Call, Error, ErrorKind, Result};
 
 /// A call gives up once it has used both.
 const MIN_ATTEMPTS: u32 = 3;
@@ -42,6 +42,7 @@ impl Retry {
     pub fn run<T>(&mut self, call: &Call, mut attempt: impl FnMut(&Self) -> Result<Attempt<T>>) -> Result<T> {
         loop {
             call.roll_back()?;
+            call.start_afresh()?;
             call.begin()?;
             let result = attempt(self);
             let closed = call.roll_back();
@@ -70,31 +71,14 @@ impl Retry {
     }
 }
 
-/// Whether another writer holds a SQLite catalog.
-pub fn is_busy(error: &Error) -> bool {
-    error.message().contains("database is locked")
-}
-
-/// Whether a write to the catalog lost a race, in the words of DuckLake, DuckDB, SQLite or PostgreSQL.
+/// Whether a write to the catalog lost a race.
 pub fn is_conflict(error: &Error) -> bool {
-    const SIGNS: &[&str] = &[
-        "transaction conflict",
-        "write-write conflict",
-        "conflict on ",
-        "duplicate key",
-        "unique constraint",
-        "could not serialize access",
-        "deadlock detected",
-    ];
-    let message = error.message().to_lowercase();
-    is_busy(error) || SIGNS.iter().any(|sign| message.contains(sign))
+    matches!(error.kind, ErrorKind::Busy | ErrorKind::Conflict)
 }
 
 /// For a failed `COMMIT`. DuckLake reports a failure even if the server had committed before the line went dead.
 pub fn with_doubt(error: Error) -> Error {
-    const SIGNS: &[&str] = &["the connection", "terminating connection", "connection to server", "from server", "ssl "];
-    let message = error.message().to_lowercase();
-    if !SIGNS.iter().any(|sign| message.contains(sign)) {
+    if error.kind != ErrorKind::Disconnected {
         return error;
     }
     error.during(

@@ -78,7 +78,7 @@ impl Source {
         call.begin()?;
         if let Some(query) = as_query(&subject) {
             refuse_invisible(call, &subject)?;
-            call.read_as_caller()?;
+            let query = query.and_then(|query| crate::adopt::query(call, &query));
             let feed = Feed::open(call, query.map_err(|error| error.during("the query"))?, &options)?;
             // Only the catalog is read, so nothing can be too unsure to show.
             let options = Options { key: None, strict: false, ..options };

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use super::files::{self, FileOptions, Format, Reading};
 use super::patch::stage;
 use super::types::{Type, describe};
-use crate::host::{Call, Connection, Error, Result};
+use crate::adopt;
+use crate::host::{Call, Connection, Error, ErrorKind, Result};
 use crate::input::{as_query, in_catalog, refuse_invisible, session_names};
 use crate::lake::locate_parts;
 use crate::sql::lex::tokens;
@@ -113,7 +114,7 @@ impl Source {
             let describe = |db: &Connection| db.prepare(&format!("DESCRIBE {query}")).map(drop);
             if Format::of(data).is_some() { call.attempt(describe) } else { describe(&call.db) }.map(|()| query.clone())
         };
-        let bound = query.map(|query| query.and_then(bind));
+        let bound = query.map(|query| query.and_then(|query| bind(adopt::query(call, &query)?)));
         let is_path = Format::of(data).is_some() || data.contains(['/', '\\', '*']);
         let mut failure = match bound {
             Some(Ok(query)) => return Ok(Self::Query(query)),
@@ -121,12 +122,12 @@ impl Source {
             other => other.and_then(Result::err),
         };
         if in_catalog(call, &parts) {
-            return Ok(Self::Relation(dotted(&parts)));
+            return adopt::names(call).map(|()| Self::Relation(dotted(&parts)));
         }
         if !is_path && !parts.is_empty() {
             let location = locate_parts(call, parts);
             match location.and_then(|location| location.live_existing(call)) {
-                Ok(object) => return Ok(Self::Relation(object.sql_name())),
+                Ok(object) => return adopt::names(call).map(|()| Self::Relation(object.sql_name())),
                 Err(error) => failure = Some(error),
             }
         }
@@ -186,6 +187,7 @@ impl Source {
         let probe = call.reconnect()?;
         probe.begin()?;
         probe.read_as_caller()?;
+        probe.take_on_callers_path()?;
         let binds = probe
             .db
             .execute(&format!("DROP TABLE {table}"))
@@ -202,7 +204,7 @@ fn is_table(call: &Call, name: &str) -> bool {
 }
 
 fn explain(error: Error) -> Error {
-    match error.message().contains("multiple statements") {
+    match error.kind == ErrorKind::SeveralStatements {
         true => Error::new("a PIVOT needs its values listed here, as in ON visit IN (1, 2, 3)"),
         false => error,
     }

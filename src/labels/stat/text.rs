@@ -3,7 +3,7 @@
 use encoding_rs::{Encoding, UTF_8};
 
 use super::Options;
-use crate::host::{Error, Result, Value};
+use crate::host::{Error, ErrorKind, Result, Value};
 
 const WAY_OUT: &str = "Name the file's encoding, as in read_labelled(path, encoding := 'windows-1252')";
 
@@ -22,11 +22,11 @@ pub fn encoding_named(name: &str) -> Result<&'static Encoding> {
 }
 
 pub(super) fn undecodable(what: &str) -> Error {
-    Error::new(format!("{what} is not in the expected encoding. {WAY_OUT}"))
+    Error::of_kind(ErrorKind::Encoding, format!("{what} is not in the expected encoding. {WAY_OUT}"))
 }
 
 pub(super) fn is_decoding_error(error: &Error) -> bool {
-    error.message().ends_with(WAY_OUT)
+    error.kind == ErrorKind::Encoding
 }
 
 #[derive(Clone, Copy)]

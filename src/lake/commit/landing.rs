@@ -120,5 +120,6 @@ fn identify(
 
 /// DuckLake's advice is about the setting that we turned off.
 fn without_retry_advice(error: Error) -> Error {
-    Error::new(join(error.message().lines().filter(|line| !line.contains("ducklake_max_retry_count")), " "))
+    let kept = error.message().lines().filter(|line| !line.contains("ducklake_max_retry_count"));
+    Error::of_kind(error.kind, join(kept, " "))
 }

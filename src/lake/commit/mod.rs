@@ -9,9 +9,9 @@ mod landing;
 
 pub use fields::{COMMIT, Fields};
 
-use super::retry::{Attempt, Retry, is_busy};
+use super::retry::{Attempt, Retry};
 use super::{Lake, Location, SnapshotId, guards};
-use crate::host::{Call, Function, Plan, Result, Rows, Value, columns};
+use crate::host::{Call, ErrorKind, Function, Plan, Result, Rows, Value, columns};
 use crate::sql::literal;
 
 pub struct Declaration {
@@ -133,7 +133,7 @@ fn attempt(
         return Ok(Attempt::overtaken());
     }
     let outcome = match writer.run(call) {
-        Err(error) if is_busy(&error) => return Ok(Attempt::Lost(error)),
+        Err(error) if error.kind == ErrorKind::Busy => return Ok(Attempt::Lost(error)),
         outcome => outcome?,
     };
     let mut snapshot = None;

@@ -8,9 +8,9 @@ use std::collections::{BTreeSet, HashSet};
 use crate::host::{Call, Function, Parameter, Result};
 use crate::input::{explain_missing, refuse_hidden_tables};
 use crate::lake::commit::{self, COMMIT, Declaration, Fields, Outcome, Writer};
-use crate::lake::{DUCKLAKE_NAME, Lake, Location, default_lake, placeholders, settings};
+use crate::lake::{DUCKLAKE_NAME, Lake, Location, default_lake, placeholders, search_path, settings};
 use crate::sql::lex::tokens;
-use crate::sql::{ident, literal, may_be_temp, qualified, same_name};
+use crate::sql::{dotted, join, may_be_temp, qualified, same_name};
 use renames::Renames;
 use script::{Action, Statement};
 
@@ -48,7 +48,7 @@ impl Writer for Transaction {
     }
 
     fn run(&mut self, call: &Call) -> Result<Outcome> {
-        confine(call, &self.lake)?;
+        let call = &confine(call, &self.lake)?;
         let renames = Renames::new(&self.lake, &self.statements)?;
         let (unchecked, written, nested, outcome) = Default::default();
         let mut run = Run { call, lake: &self.lake, renames, unchecked, written, nested, outcome };
@@ -79,16 +79,14 @@ impl Writer for Transaction {
 }
 
 /// Keeps the script's writes in the lake, and in this transaction.
-fn confine(call: &Call, lake: &Lake) -> Result<()> {
-    let Some(schema) = lake.schema_named("main").or(lake.schema_names().next()) else { return Ok(()) };
-    let current: String = call.db.value("SELECT system.main.current_database()")?;
-    let schema = qualified(&[&lake.name, schema]);
+fn confine(call: &Call, lake: &Lake) -> Result<Call> {
+    let Some(schema) = lake.schema_named("main").or(lake.schema_names().next()) else { return Ok(call.clone()) };
+    let (schema, path) = (qualified(&[&lake.name, schema]), search_path(call)?);
     // Names mean the lake first, as they do in every other function.
-    if !same_name(&current, &lake.name) {
-        let path = call.caller.setting::<Option<String>>("search_path")?.filter(|path| !path.is_empty());
-        let path = format!("{schema},{}", path.unwrap_or_else(|| format!("{}.main", ident(&current))));
-        call.db.execute(&format!("SET SESSION search_path = {}", literal(&path)))?;
-    }
+    let confined = match same_name(&path[0][0], &lake.name) {
+        true => call.clone(),
+        false => call.with_path(format!("{schema},{}", join(path.iter().map(|entry| dotted(entry)), ","))),
+    };
     // This changes nothing, but a transaction writes to one database only, and now that is the lake.
     call.db.execute(&format!("CREATE SCHEMA IF NOT EXISTS {schema}"))?;
     // A writer that hides in a view or a macro must not commit by itself.
@@ -96,7 +94,7 @@ fn confine(call: &Call, lake: &Lake) -> Result<()> {
     if call.caller.can_set(setting) {
         call.db.execute(&format!("SET SESSION {setting} = false"))?;
     }
-    Ok(())
+    Ok(confined)
 }
 
 /// One pass over the script.
@@ -125,7 +123,10 @@ impl Run<'_> {
         if is_writer || script::stores_a_query(&words) {
             call.allow_variables()?;
         }
-        let execute = || call.db.execute_as_written(&statement.sql).map_err(|error| explain_missing(call, error));
+        let execute = || {
+            let done = call.with_callers_names(|| call.db.execute_as_written(&statement.sql));
+            done.map_err(|error| explain_missing(call, error))
+        };
         match &statement.action {
             Action::Writer(declaration) => self.writer(declaration, &statement.sql)?,
             Action::Query => drop(execute()?),
@@ -163,12 +164,14 @@ impl Run<'_> {
         if args.optional::<String>("ducklake_name")?.is_none() {
             args.0.insert("ducklake_name", self.lake.name.as_str().into());
         }
-        let call = self.call.nested(args);
+        let call = self.call.nested(declaration.function, args);
         let mut writer = (declaration.open)(&call)?;
         if writer.lake().name != self.lake.name {
             bail!("it writes to the lake \"{}\", and the transaction is on \"{}\"", writer.lake().name, self.lake.name);
         }
         let outcome = writer.run(&call)?;
+        // A later statement may make a macro that the writer's search path did not have.
+        call.start_afresh()?;
         self.outcome.changed |= outcome.changed;
         self.written.extend(outcome.targets.iter().map(|target| target.name.to_ascii_lowercase()));
         self.outcome.targets.extend(outcome.targets);
@@ -181,7 +184,7 @@ impl Run<'_> {
         for name in std::mem::take(&mut self.unchecked) {
             // A write to any other database has failed already.
             if !may_be_temp(&name).is_some_and(|name| self.call.has_own_temp_object(name)) {
-                placeholders::check_new_rows(self.call, &name)?;
+                self.call.with_callers_names(|| placeholders::check_new_rows(self.call, &name))?;
                 self.outcome.targets.push(Location::in_lake(self.call, self.lake, &name)?.target());
             }
         }

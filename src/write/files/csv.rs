@@ -3,7 +3,7 @@
 use super::forms::{Reader, TextColumn};
 use super::head::{Dialect, Head};
 use super::{Reading, compression, path_list};
-use crate::host::{Error, Result};
+use crate::host::{Error, ErrorKind, Result};
 use crate::sql::{fill, ident, join, literal, same_name};
 use crate::write::source::{Data, check_names};
 
@@ -114,6 +114,9 @@ fn scan(dialect: &Dialect, paths: &[String], names: &[(usize, String)], first: &
 
 /// DuckDB's own advice names `read_csv` options, some of which drop rows.
 pub fn explain(error: Error) -> Error {
+    if error.kind != ErrorKind::Csv {
+        return error;
+    }
     let message = error.message();
     let path = message.lines().find_map(|line| line.strip_prefix("  file = ")).unwrap_or("the file");
     let cause = message.split("\nPossible").next().unwrap_or(message).trim().replace('\n', ". ");
