@@ -54,7 +54,7 @@ def test_a_catalog_has_the_version_that_its_sort_names(cli, new_catalog):
 @pytest.mark.parametrize("name", ["overtaken_transaction", "flush_after_rewrite"])
 def test_a_file_with_a_second_connection_or_maintenance(name, new_catalog):
     path = ROOT / f"test/sql/history/traps/{name}.test"
-    assert run_file(path, new_catalog("parquet", OWN)) is None
+    assert run_file(path, new_catalog("duckdb", OWN)) is None
 
 
 def test_a_history(new_catalog):
