@@ -1,4 +1,4 @@
-"""Fill <venv>/duckdb with the extensions and the other DuckDB versions that the tests need."""
+"""Fill <venv>/duckdb with the extensions, other DuckDB versions and other DuckLake writers that the tests need."""
 
 import shutil
 import subprocess
@@ -10,7 +10,20 @@ import duckdb
 
 HOME = Path(sys.prefix) / "duckdb"
 EXTENSIONS = ["ducklake", "httpfs", "postgres_scanner", "sqlite_scanner"]
-OTHER_VERSIONS = ["1.4.5", "2.0.1"]
+# Each has a folder of its own, which a test puts on the path of a new process.
+FOLDERS = {
+    "1.3.2": ["duckdb==1.3.2", "duckdb-extension-ducklake==1.3.2"],
+    "1.4.4": ["duckdb==1.4.4", "duckdb-extension-ducklake==1.4.4"],
+    "1.4.5": ["duckdb==1.4.5"],
+    "2.0.1": ["duckdb==2.0.1"],
+    "writers": [
+        "ducklake-dataframe==1.0.0",
+        "ducklake-sdk==0.0.21",
+        "polars==2.2.0",
+        "polars-hash==0.9.3",
+        "polars-runtime-32==2.2.0",
+    ],
+}
 
 
 def install_extensions(directory: Path) -> None:
@@ -39,14 +52,14 @@ def install_extensions(directory: Path) -> None:
             raise
 
 
-def install_version(version: str) -> None:
-    target = HOME / version
-    if not (target / "duckdb").exists():
+def install_folder(target: Path, pins: list[str]) -> None:
+    if not all((target / f"{pin.replace('-', '_').replace('==', '-')}.dist-info").exists() for pin in pins):
+        shutil.rmtree(target, ignore_errors=True)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        subprocess.run([*pip, "--no-deps", "--target", str(target), f"duckdb=={version}"], check=True)
+        subprocess.run([*pip, "--no-deps", "--target", str(target), *pins], check=True)
 
 
 if __name__ == "__main__":
     install_extensions(HOME / "extensions")
-    for other in OTHER_VERSIONS:
-        install_version(other)
+    for name, packages in FOLDERS.items():
+        install_folder(HOME / name, packages)

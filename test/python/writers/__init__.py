@@ -1,0 +1,1 @@
+"""Lakes that other programs write, and the truth about them."""
