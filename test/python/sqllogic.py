@@ -172,9 +172,12 @@ def our_calls():
 
 
 def in_transaction(con):
+    sql = "SELECT current_transaction_id()"
     try:
-        return con.execute("SELECT txid_current()").fetchall() == con.execute("SELECT txid_current()").fetchall()
-    except duckdb.Error:  # an aborted one
+        return con.execute(sql).fetchall() == con.execute(sql).fetchall()
+    except duckdb.Error as error:
+        if "transaction is aborted" not in str(error):
+            raise
         return True
 
 

@@ -11,7 +11,7 @@ import pytest
 from cli import Cli, Died
 from harness import ROOT, connect, versions
 from histories.trial import run
-from sqllogic import run_file
+from sqllogic import in_transaction, run_file
 
 OWN = Cli(str(Path(sys.prefix) / "bin/duckdb"))
 
@@ -49,6 +49,16 @@ def test_a_catalog_has_the_version_that_its_sort_names(cli, new_catalog):
         if catalog.migrating:
             con.execute(catalog.migrate_sql())
             assert con.execute(version).fetchall() == [(newest,)]
+
+
+@pytest.mark.any_cli
+def test_a_migration_can_tell_an_open_transaction(cli, new_catalog):
+    with new_catalog("duckdb", cli or OWN).connect() as con:
+        assert not in_transaction(con)
+        con.execute("BEGIN; CREATE TABLE t (n INTEGER)")
+        assert in_transaction(con)
+        con.execute("COMMIT; FROM t")
+        assert not in_transaction(con)
 
 
 @pytest.mark.parametrize("name", ["overtaken_transaction", "flush_after_rewrite"])
