@@ -104,11 +104,15 @@ def test_a_locked_configuration_still_commits(lake):
     assert [lake.execute(f"SELECT snapshot_id FROM {call}").fetchone()[0] for call in CALLS[:5]] == [3, 4, 5, 6, 7]
 
 
-def test_a_lake_that_requires_messages_takes_the_default_one(lake):
+def test_a_lake_that_requires_messages_takes_only_the_users(lake):
     lake.execute(f"{SETUP}; CALL lake.set_option('require_commit_message', true)")
-    lake.execute(f"CALL {CALLS[0]}")
-    last = "SELECT commit_message FROM lake.snapshots() WHERE snapshot_id = 3"
-    assert lake.execute(last).fetchall() == [("Set the comment on main.pots",)]
+    for call in CALLS[:5]:
+        for blank in ["", ", commit_message := ' '"]:
+            with pytest.raises(duckdb.Error, match="require_commit_message"):
+                lake.execute(f"CALL {call[:-1]}{blank})")
+        lake.execute(f"CALL {call[:-1]}, commit_message := 'Why')")
+    messages = "SELECT commit_message FROM lake.snapshots() WHERE snapshot_id > 2"
+    assert lake.execute(messages).fetchall() == [("Why",)] * 5
 
 
 TEXTS = ["it's \"so\"; -- {x} {snapshot_id} $$ %s ? back\\slash\\'\nnew line\t体重 وزن 🌱 e\u0301\u00a0", "NULL"]

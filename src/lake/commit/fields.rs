@@ -17,6 +17,8 @@ pub struct Fields {
     pub author: Option<String>,
     pub message: Option<String>,
     pub extra_info: Option<String>,
+    /// Whether the caller gave a message that says anything.
+    has_reason: bool,
 }
 
 impl Fields {
@@ -26,9 +28,11 @@ impl Fields {
         if author.is_some() && alias.is_some() && author != alias {
             bail!("author and commit_author mean the same, and differ. Give only one");
         }
+        let message: Option<String> = call.args.optional("commit_message")?;
         let fields = Self {
             author: settings::author(call, "author", author.or(alias))?,
-            message: call.args.optional("commit_message")?,
+            has_reason: message.as_ref().is_some_and(|message| !message.trim().is_empty()),
+            message,
             extra_info: call.args.optional("commit_extra_info")?,
         };
         let named = [
@@ -51,6 +55,9 @@ impl Fields {
 
     /// DuckLake drops the fields without a word unless this runs inside the transaction.
     pub(super) fn attach(&self, lake: &Lake) -> Result<()> {
+        if !self.has_reason && requires_message(lake)? {
+            bail!("the lake \"{}\" has require_commit_message set. Say why with commit_message := '...'", lake.name);
+        }
         let [author, message, extra] = [&self.author, &self.message, &self.extra_info].map(|f| nullable(f.as_deref()));
         let name = literal(&lake.name);
         lake.db.execute(&format!(
@@ -66,4 +73,10 @@ impl Fields {
             && agrees(&self.message, &snapshot.commit_message)
             && agrees(&self.extra_info, &snapshot.commit_extra_info)
     }
+}
+
+/// DuckLake's own check would take the message that we generate for the user's.
+fn requires_message(lake: &Lake) -> Result<bool> {
+    let option = "key = 'require_commit_message' AND scope IS NULL AND value = 'true'";
+    Ok(!lake.db.query(&format!("SELECT 1 FROM {} WHERE {option}", lake.meta("ducklake_metadata")))?.is_empty())
 }
