@@ -12,6 +12,7 @@ mod history;
 mod input;
 mod labels;
 mod macros;
+mod output;
 mod snapshots;
 mod viewer;
 mod write;

@@ -28,14 +28,6 @@ impl File {
         }
     }
 
-    /// To replace a local file in one step, `COPY` writes `tmp_<name>` beside it, over any file that has that name.
-    /// This is that path, if a file is there.
-    pub fn in_way_of_copy(db: &Arc<Connection>, path: &str) -> Result<Option<String>> {
-        let (folder, name) = path.split_at(path.rfind(['/', std::path::MAIN_SEPARATOR]).map_or(0, |at| at + 1));
-        let beside = format!("{folder}tmp_{name}");
-        Ok((!path.contains("://") && Self::open_if_present(db, &beside)?.is_some()).then_some(beside))
-    }
-
     pub fn open(db: &Arc<Connection>, path: &str) -> Result<Self> {
         let (path, context, mut handle) = (c_text(path)?, db.context(), null_mut());
         // SAFETY: every handle is new. Opening catches its own exceptions.

@@ -9,6 +9,7 @@ use super::stat::encode::{Column, Limit, Table, Writer};
 use super::stat::{Kind, Moment, Package};
 use super::{Labels, pipe, text_of};
 use crate::host::{Call, Connection, Result, Stream, Value};
+use crate::output::Output;
 use crate::sql::{fill, ident, join, literal};
 
 /// A format that can be written.
@@ -37,12 +38,6 @@ impl Target {
             Self::Statistical(package, _) => Format::Statistical(package),
         }
     }
-}
-
-/// DuckDB writes a remote file in place, and uploads what it has even after an error. So every error that the rows
-/// can cause must come first.
-pub fn needs_rehearsal(path: &str) -> bool {
-    path.contains("://")
 }
 
 /// Computes every cell of a query, only for the errors.
@@ -168,10 +163,11 @@ pub fn write(
         let mut body = Body { package, writer, stream, bytes: head.len() as u64, rows: 0, ends_blank: false, table };
         Ok(Box::new(std::iter::once(Ok(head)).chain(std::iter::from_fn(move || body.next().transpose()))))
     };
-    if needs_rehearsal(path) {
+    let output = Output::new(&call.db, path)?;
+    if output.is_in_place() {
         blocks()?.try_for_each(|block| block.map(drop))?;
     }
-    pipe::write(call, path, blocks()?).map(|()| rows)
+    pipe::write(call, &output, blocks()?).map(|()| rows)
 }
 
 struct Body {

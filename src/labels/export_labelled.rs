@@ -28,7 +28,9 @@ fn plan(call: &Call) -> Result<Plan> {
     let overwrite = call.args.flag("overwrite", false)?;
     Ok(Plan::new(columns(COLUMNS), move |call| {
         call.begin()?;
-        check_path(call, &path, overwrite)?;
+        if File::open_if_present(&call.db, &path)?.is_some() && !overwrite {
+            bail!("{path} exists. Pass overwrite := true to replace it");
+        }
         call.read_as_caller()?;
         let source = Source::table_or_query(call, &data)?;
         let labels = source.labels(call)?;
@@ -41,17 +43,4 @@ fn plan(call: &Call) -> Result<Plan> {
         let written = labels.labelled().count() as i64;
         Ok(Rows::values(vec![vec![path.into(), target.format().name().into(), rows.into(), written.into()]]))
     }))
-}
-
-fn check_path(call: &Call, path: &str, overwrite: bool) -> Result<()> {
-    if File::open_if_present(&call.db, path)?.is_none() {
-        return Ok(());
-    }
-    if !overwrite {
-        bail!("{path} exists. Pass overwrite := true to replace it");
-    }
-    if let Some(other) = File::in_way_of_copy(&call.db, path)? {
-        bail!("replacing {path} would also overwrite {other}. Move that file away first");
-    }
-    Ok(())
 }

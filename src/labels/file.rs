@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
 use std::sync::Arc;
 
-use super::stat::{Dataset, Kind, Options, Package, Variable};
+use super::stat::{Dataset, Kind, Options, Package, Precision, Variable};
 use super::{Label, Labels, parquet};
 use crate::host::{Arguments, Call, Connection, File, Parameter, Result};
 
@@ -106,10 +106,39 @@ pub fn dataset_labels(dataset: &Dataset, package: Package) -> Labels {
     let having = |has: fn(&Variable) -> bool| variables.iter().filter(move |one| has(one)).map(|one| &one.name);
     labels.note(VALUE_LABELS, having(|variable| variable.value_labels));
     labels.note(FORMATS, having(|variable| variable.formatted));
-    labels.note(USER_MISSING, having(|variable| variable.user_missing));
+    labels.note(USER_MISSING, having(|one| one.user_missing && !matches!(one.kind, Kind::Temporal(..))));
+    let dated = having(|one| one.user_missing && matches!(one.kind, Kind::Temporal(..)));
+    labels.note("user-missing codes in dates and times became NULL", dated);
     let tagged = variables.iter().zip(&dataset.tagged).filter(|(_, tagged)| **tagged);
     labels.note("tagged missing values became NULL", tagged.map(|(variable, _)| &variable.name));
     labels
+}
+
+/// What all of some statistical files lose of a value.
+pub struct Storage {
+    pub pads_text: bool,
+    precisions: HashMap<String, Precision>,
+}
+
+impl Storage {
+    pub fn precision(&self, column: &str) -> Precision {
+        self.precisions.get(&column.to_ascii_lowercase()).copied().unwrap_or(Precision::Full)
+    }
+}
+
+pub fn storage(db: &Arc<Connection>, paths: &[String]) -> Result<Storage> {
+    let mut storage = Storage { pads_text: true, precisions: HashMap::new() };
+    for path in paths {
+        let Statistical(package) = Format::of(db, path)? else { continue };
+        storage.pads_text &= package != Package::Dta;
+        for Variable { name, precision, .. } in open_dataset(db, path, package, Options::default())?.variables {
+            let shared = storage.precisions.entry(name.to_ascii_lowercase()).or_insert(precision);
+            if *shared != precision {
+                *shared = Precision::Full;
+            }
+        }
+    }
+    Ok(storage)
 }
 
 pub const VALUE_LABELS: &str = "value labels were not kept";

@@ -18,8 +18,9 @@ mod stat;
 
 use std::collections::HashMap;
 
-pub use file::{Format, of_files};
+pub use file::{Format, of_files, storage};
 pub use lineage::of_query;
+pub use stat::{Precision, encoding_labelled};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Label {

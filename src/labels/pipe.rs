@@ -1,13 +1,14 @@
 //! Writes a stream of bytes to a file, whole or not at all.
 //!
-//! The C API cannot truncate, rename or remove a file, but `COPY` does all three. So the bytes go to a `COPY` through
-//! a table function, which takes them from here by a one-time ticket.
+//! Only `COPY` writes by all of DuckDB's rules, so the bytes go to one through a table function, which takes them
+//! from here by a one-time ticket.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::host::{Call, Function, Parameter, Plan, Result, Rows, Value, columns};
+use crate::output::Output;
 use crate::sql::literal;
 
 pub const FUNCTION: Function = Function {
@@ -42,11 +43,11 @@ fn plan(call: &Call) -> Result<Plan> {
 }
 
 /// `COPY` runs on a second connection, so `blocks` may stream from the call's own.
-pub fn write(call: &Call, path: &str, blocks: Blocks) -> Result<()> {
-    let (other, ticket) = (call.reconnect()?, format!("{:x}", RandomState::new().hash_one(path)));
+pub fn write(call: &Call, output: &Output, blocks: Blocks) -> Result<()> {
+    let (other, ticket) = (call.reconnect()?, format!("{:x}", RandomState::new().hash_one(FUNCTION.name)));
     waiting().insert(ticket.clone(), blocks);
     let source = format!("FROM system.main.{}({})", FUNCTION.name, literal(&ticket));
-    let copied = other.db.execute(&format!("COPY ({source}) TO {} (FORMAT blob)", literal(path)));
+    let copied = output.copy(&other.db, &format!("({source})"), "FORMAT blob");
     let unclaimed = waiting().remove(&ticket);
     drop(unclaimed);
     let prefix = format!("{}: ", FUNCTION.name);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::page::SIGNATURE;
 use crate::host::{Connection, File, Result};
+use crate::output::Output;
 use crate::sql::literal;
 
 /// Fails if `path` holds something other than an earlier page. An empty file, as `mktemp` makes, holds nothing.
@@ -24,10 +25,8 @@ pub fn check_replaceable(db: &Arc<Connection>, path: &str) -> Result<()> {
     Ok(())
 }
 
-/// By `COPY`, since the C API's files cannot be truncated or renamed.
 pub fn write(db: &Arc<Connection>, path: &str, html: &str) -> Result<()> {
-    let is_free = matches!(File::in_way_of_copy(db, path), Ok(None));
-    let options = if is_free { "FORMAT blob" } else { "FORMAT blob, USE_TMP_FILE false" };
-    let copy = format!("COPY (SELECT encode({})) TO {} ({options})", literal(html), literal(path));
-    db.execute(&copy).map(drop).map_err(|error| error.during(format!("could not write {path}")))
+    let page = format!("(SELECT encode({}))", literal(html));
+    let written = Output::new(db, path).and_then(|output| output.copy(db, &page, "FORMAT blob"));
+    written.map(drop).map_err(|error| error.during(format!("could not write {path}")))
 }

@@ -12,14 +12,32 @@ const PRINTS_AS: &str = "printf('%.' || greatest(least(length({digits}), 99) - 1
 /// DuckDB would read 01-02-03 as the year 1.
 const STARTS_WITH_DATE: &str = r"^\s*(\d{4,}[-/]\d\d?[-/]\d\d?([ T]\d.*|\s*)|-?infinity)$";
 const STARTS_WITH_TIME: &str = r"^\s*\d\d?:";
+/// A leading zero, a plus sign or an underscore marks a code, which a number would not give back.
+const IS_NUMERAL: &str = r"^\s*(-?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?|[-+]?(?i:nan|inf|infinity))\s*$";
 const HAS_OFFSET: &str = r":\d\d(\.\d*)?\s*([+-][0:]*[1-9]|[A-Ya-y])";
 
 /// `value` as `to`. A value that would change fails the statement.
 pub fn checked(column: &str, value: &str, from: &Type, to: &Type) -> Result<String> {
+    if let Some(text) = numeral(value, from, to, 0) {
+        return Ok(text);
+    }
     let Some(fits) = fits(value, from, to).map_err(|error| error.during(format!("column \"{column}\"")))? else {
         return Ok(format!("CAST({value} AS {to})"));
     };
     Ok(format!("CASE WHEN {fits} THEN TRY_CAST({value} AS {to}) ELSE {} END", refusal(column, value, to, "")))
+}
+
+/// A float as text. SAS, SPSS and pandas hold the identifier 1001 as a float, which DuckDB would print as `1001.0`.
+fn numeral(x: &str, from: &Type, to: &Type, depth: usize) -> Option<String> {
+    if let (Type::List(from), Type::List(to)) = (from, to) {
+        let item = format!("item{depth}");
+        return numeral(&item, from, to, depth + 1).map(|each| format!("list_transform({x}, lambda {item}: {each})"));
+    }
+    (from.family() == Family::Float && to.is("VARCHAR")).then(|| without_point_zero(&format!("CAST({x} AS VARCHAR)")))
+}
+
+pub fn without_point_zero(text: &str) -> String {
+    format!(r"regexp_replace({text}, '^(-?\d+)\.0$', '\1')")
 }
 
 /// An expression that fails with `value` in its message.
@@ -143,7 +161,7 @@ fn survives_cast(x: &str, y: &str, from: &Type, to: &Type) -> Option<String> {
 /// Whether `y` is all that the text `x` says. The cheap test comes first, since nearly every value passes it.
 fn reads_exactly(x: &str, y: &str, to: &Type) -> String {
     let matches = |pattern: &str| format!("regexp_matches({x}, {})", literal(pattern));
-    let same_digits = format!("{} = {}", digits(x), digits(y));
+    let (same_digits, is_numeral) = (format!("{} = {}", digits(x), digits(y)), matches(IS_NUMERAL));
     let places = match to {
         _ if to.is("TIMESTAMP_S") => 0,
         _ if to.is("TIMESTAMP_MS") => 3,
@@ -154,10 +172,10 @@ fn reads_exactly(x: &str, y: &str, to: &Type) -> String {
     let zoneless = format!("{whole_fraction} AND NOT {}", matches(HAS_OFFSET));
     let dated = matches(STARTS_WITH_DATE);
     let thorough = match to.family() {
-        Family::Integer | Family::Decimal => same_digits,
+        Family::Integer | Family::Decimal => format!("{is_numeral} AND {same_digits}"),
         Family::Float => {
             let printed = fill(PRINTS_AS, &[("digits", &digits(x)), ("y", y)]);
-            format!("({same_digits} OR ({y} <> 0 AND {} = {}))", digits(x), digits(&printed))
+            format!("{is_numeral} AND ({same_digits} OR ({y} <> 0 AND {} = {}))", digits(x), digits(&printed))
         }
         Family::Date => format!("{dated} AND TRY_CAST(trim({x}) AS TIMESTAMP) = {y}"),
         Family::Timestamp => format!("{dated} AND {zoneless}"),
@@ -167,11 +185,13 @@ fn reads_exactly(x: &str, y: &str, to: &Type) -> String {
     };
     let prints_alike = format!("CAST({y} AS VARCHAR) = {x}");
     let cheap = match to.to_string().strip_suffix(')').and_then(|name| name.strip_prefix("DECIMAL(")?.split_once(',')) {
-        Some((_, scale)) => format!(r"{} AND {y} IS NOT NULL", matches(&format!(r"^-?\d+(\.\d{{0,{scale}}})?$"))),
+        Some((_, scale)) => {
+            format!(r"{} AND {y} IS NOT NULL", matches(&format!(r"^-?(0|[1-9]\d*)(\.\d{{0,{scale}}})?$")))
+        }
         None if to.is("DOUBLE") => {
-            format!(
-                "CASE WHEN strlen({x}) <= 15 THEN abs({y}) BETWEEN 1e-300 AND 1e300 OR {x} IN ('0', '0.0') ELSE {prints_alike} END"
-            )
+            let starts_well = format!("ascii({x}) BETWEEN 49 AND 57 OR {}", matches(r"^-?([1-9]|0\.)"));
+            let short = format!("abs({y}) BETWEEN 1e-300 AND 1e300 AND NOT contains({x}, '_') AND ({starts_well})");
+            format!("CASE WHEN strlen({x}) <= 15 THEN ({short}) OR {x} IN ('0', '0.0') ELSE {prints_alike} END")
         }
         None => prints_alike,
     };

@@ -1,6 +1,7 @@
 //! Matches the data's columns to the table's, by name.
 
 use super::cast;
+use super::files::Wanted;
 use super::source::Data;
 use super::table::{ColumnDefinition, Definition};
 use super::types::Type;
@@ -15,10 +16,12 @@ impl ColumnTypes {
         self.0.iter().find(|(own, _)| same_name(own, name)).map(|(_, given)| given)
     }
 
-    /// These, then the table's.
-    pub fn before(&self, table: Option<&Definition>) -> Vec<(String, Type)> {
+    /// These, then the table's, which an overwrite may change.
+    pub fn before(&self, table: Option<&Definition>, overwrites: bool) -> Vec<Wanted> {
+        let wanted = |name: &String, to: &Type, binding| Wanted { name: name.clone(), to: to.clone(), binding };
         let own = table.iter().flat_map(|table| &table.columns).filter(|column| self.get(&column.name).is_none());
-        self.0.iter().cloned().chain(own.map(|column| (column.name.clone(), column.sql_type.clone()))).collect()
+        let own = own.map(|column| wanted(&column.name, &column.sql_type, !overwrites));
+        self.0.iter().map(|(name, to)| wanted(name, to, true)).chain(own).collect()
     }
 
     pub fn check(&self, data: &Data) -> Result<()> {

@@ -18,11 +18,19 @@ pub fn apply(call: &Call, source: &Source, data: &Data, table: &mut Definition, 
     let by_name = brought.by_name();
     for column in &mut table.columns {
         if let Some(label) = by_name.get(&column.name.to_ascii_lowercase()) {
-            column.comment = Some(label.text.clone());
+            replace(&mut column.comment, &label.text, &format!("column \"{}\"", column.name), &mut report.notes);
             report.labels_stored += 1;
         }
     }
-    table.comment = brought.table.map(|label| label.text).or(table.comment.take());
+    if let Some(label) = &brought.table {
+        replace(&mut table.comment, &label.text, "the table", &mut report.notes);
+    }
     report.notes.extend(brought.notes);
     Ok(())
+}
+
+fn replace(comment: &mut Option<String>, label: &str, whose: &str, notes: &mut Vec<String>) {
+    if let Some(old) = comment.replace(label.to_owned()).filter(|old| old != label && !old.is_empty()) {
+        notes.push(format!("the label of {whose} was replaced: '{old}' is now '{label}'"));
+    }
 }

@@ -1,13 +1,14 @@
 //! The writer behind `db_write`, `create_table` and `replace_table`.
 
 use super::columns::{check_adding, conform, replacing};
-use super::files;
-use super::merge::{Merge, check_table_key};
+use super::keys::{check_table_key, note_on_repeats};
+use super::merge::Merge;
 use super::patch::Counts;
 use super::report::Report;
 use super::request::{Mode, Request};
 use super::source::{self, Data, Source};
 use super::table::{CarriedOptions, ColumnDefinition, Definition};
+use super::{files, likeness};
 use crate::history::stored_key;
 use crate::host::{Call, Result};
 use crate::lake::commit::{Outcome, Writer};
@@ -26,6 +27,7 @@ pub enum Expect {
 
 pub fn open(call: &Call, expect: Expect) -> Result<Box<dyn Writer>> {
     let request = Request::of(call)?;
+    source::refuse_hidden_frame(call, &request.data, &request.location)?;
     source::prepare(call, &request.data)?;
     Ok(Box::new(Load { request, expect, report: Report::default(), new_key: None, options: CarriedOptions::default() }))
 }
@@ -62,13 +64,16 @@ impl Load {
     fn write(&mut self, call: &Call) -> Result<Outcome> {
         let old = self.existing(call)?;
         let source = Source::find(call, &self.request.data).map_err(|error| error.during("argument data"))?;
-        let data = source.open(call, &self.request.col_types.before(old.as_ref()), &mut self.report.notes)?;
+        let types = self.request.col_types.before(old.as_ref(), self.request.mode == Mode::Overwrite);
+        let data = source.open(call, &types, &mut self.report.notes)?;
         self.request.col_types.check(&data)?;
         let (mut table, rebuild) = self.design(call, &data, old.as_ref())?;
         if self.request.labels {
             super::labels::apply(call, &source, &data, &mut table, &mut self.report)?;
         }
-        let key = self.key(&table, &data, rebuild)?;
+        let stored = self.stored_key(&table)?;
+        let key = self.key(&table, &data, stored.as_deref())?;
+        let (data, likeness) = likeness::of(call, &source, data, &table, &mut self.report.notes)?;
         let mut data = conform(&data, &table)?;
 
         let mode = if old.is_some() { self.request.mode } else { Mode::Overwrite };
@@ -94,7 +99,8 @@ impl Load {
         }
         if let (Mode::Upsert | Mode::Sync, Some(key)) = (mode, &key) {
             let retyped = self.was_retyped()?;
-            counts = Merge { table: &table, key, delete: mode == Mode::Sync, retyped }.run(&call.db, &data)?;
+            let merge = Merge { table: &table, key, likeness: &likeness, delete: mode == Mode::Sync, retyped };
+            counts = merge.run(&call.db, &data, &mut self.report.notes)?;
         } else {
             if mode == Mode::Overwrite && old.is_some() && !rebuild {
                 counts.deleted = call.db.execute(&format!("DELETE FROM {}", table.sql_name))?;
@@ -104,6 +110,16 @@ impl Load {
                 let whose = if mode == Mode::Append { &format!("with the data, {}", table.name) } else { "the data" };
                 check_table_key(&call.db, &table, key, whose)?;
             }
+        }
+        let is_empty = match mode {
+            _ if counts.inserted + counts.updated > 0 => false,
+            Mode::Upsert | Mode::Sync => call.db.query(&format!("SELECT 1 FROM {} LIMIT 1", data.sql))?.is_empty(),
+            _ => true,
+        };
+        self.report.notes.extend(is_empty.then(|| "the data has no rows".to_owned()));
+        // Rows that differ in some of the stored key's columns differ in that key.
+        if let Some(stored) = stored.filter(|stored| !key.as_ref().is_some_and(|key| is_within(key, stored))) {
+            self.report.notes.extend(note_on_repeats(&call.db, &table, &stored)?);
         }
         if must_stage {
             call.db.execute(&format!("DROP TABLE {STAGED_ROWS}"))?;
@@ -199,23 +215,27 @@ impl Load {
         Ok(self.lake().column_histories(&[table.id])?.values().any(|columns| columns.was_retyped()))
     }
 
+    /// The stored key under the table's own names, if the table still has all its columns.
+    fn stored_key(&mut self, table: &Definition) -> Result<Option<Vec<String>>> {
+        let Some(object) = self.request.location.object() else { return Ok(None) };
+        let mut names = Vec::new();
+        for Column { name, .. } in stored_key(self.lake(), object)? {
+            let Some(column) = table.find(&name) else {
+                let note = format!("the stored key has lost its column \"{name}\". Store another with set_table_key");
+                self.report.notes.extend(self.request.key.is_none().then_some(note));
+                return Ok(None);
+            };
+            names.push(column.name.clone());
+        }
+        Ok((!names.is_empty()).then_some(names))
+    }
+
     /// The key to match or check rows by, under the table's own names.
-    fn key(&mut self, table: &Definition, data: &Data, rebuild: bool) -> Result<Option<Vec<String>>> {
-        let matches_rows = matches!(self.request.mode, Mode::Upsert | Mode::Sync);
-        if self.request.key.is_none() && !matches_rows && !rebuild {
+    fn key(&mut self, table: &Definition, data: &Data, stored: Option<&[String]>) -> Result<Option<Vec<String>>> {
+        if self.request.key.is_none() && !matches!(self.request.mode, Mode::Upsert | Mode::Sync) {
             return Ok(None);
         }
-        let stored = self.request.location.object().map(|table| stored_key(self.lake(), table)).transpose()?;
-        let names = |key: Vec<Column>| key.into_iter().map(|column| column.name).collect::<Vec<_>>();
-        let stored = stored.filter(|key| !key.is_empty()).map(names);
-        let lost = stored.iter().flatten().find(|name| table.find(name).is_none()).cloned();
-        if self.request.key.is_none() && !matches_rows {
-            let note =
-                |name| format!("the stored key has lost its column \"{name}\". Store another with set_table_key");
-            self.report.notes.extend(lost.map(note));
-            return Ok(None);
-        }
-        let Some(key) = self.request.key.as_ref().or(stored.as_ref()) else {
+        let Some(key) = self.request.key.as_deref().or(stored) else {
             bail!("upsert and sync match rows by a key, and {} has none stored. Add key := ['id']", table.name)
         };
         if let Some(name) = key.iter().find(|name| !data.has(name)) {
@@ -223,10 +243,22 @@ impl Load {
             bail!("the data has no column \"{name}\", which is in the key.{hint}");
         }
         let key = key.iter().map(|name| Ok(table.column(name)?.name.clone())).collect::<Result<Vec<_>>>()?;
-        if stored.is_none() || lost.is_some() {
-            self.report.notes.push(format!("({}) is now the stored key", key.join(", ")));
-            self.new_key = Some(key.clone());
+        match stored {
+            None => {
+                self.report.notes.push(format!("({}) is now the stored key", key.join(", ")));
+                self.new_key = Some(key.clone());
+            }
+            Some(stored) if is_within(&key, stored) && is_within(stored, &key) => {}
+            Some(stored) => self.report.notes.push(format!(
+                "this call used the key ({}), but history goes by the stored key ({}). set_table_key changes that",
+                key.join(", "),
+                stored.join(", ")
+            )),
         }
         Ok(Some(key))
     }
+}
+
+fn is_within(some: &[String], all: &[String]) -> bool {
+    some.iter().all(|name| all.contains(name))
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::files::{self, FileOptions, Format, Reading};
+use super::files::{self, FileOptions, Format, Reading, Wanted};
 use super::patch::stage;
 use super::types::{Type, describe};
 use crate::adopt;
-use crate::host::{Call, Connection, Error, ErrorKind, Result};
+use crate::host::{BUILT_INS_ONLY, Call, Connection, Error, ErrorKind, Result};
 use crate::input::{as_query, in_catalog, refuse_invisible, session_names};
-use crate::lake::locate_parts;
+use crate::lake::{Location, locate_parts};
 use crate::sql::lex::tokens;
 use crate::sql::{Fragment, dotted, ident, join, parse_name, same_name};
 
@@ -60,11 +60,7 @@ pub enum Source {
 ///
 /// A query's own statement will not do, since one that scans a lake is bound again when it runs.
 pub fn prepare(call: &Call, data: &str) -> Result<()> {
-    let is_frame = |name: &String| {
-        name.chars().all(|c| c.is_alphanumeric() || c == '_')
-            && !in_catalog(call, &[name])
-            && call.binds(&format!("DESCRIBE FROM {}", ident(name)))
-    };
+    let is_frame = |name: &String| is_frame(call, name);
     let copy = match (as_query(data), parse_name(data).as_deref()) {
         _ if call.has_prepared() => return Ok(()),
         (None, Ok([name])) if is_frame(name) => format!("FROM {}", ident(name)),
@@ -81,6 +77,35 @@ pub fn prepare(call: &Call, data: &str) -> Result<()> {
         call.prepare_at_bind(&format!("CREATE OR REPLACE TEMP TABLE {FRAMES} AS {copy}"))?;
     }
     Ok(())
+}
+
+/// DuckDB prefers a table to a variable, so from its second run `db_write('orders', 'orders')` would load nothing new.
+pub fn refuse_hidden_frame(call: &Call, data: &str, target: &Location) -> Result<()> {
+    let name = &target.name;
+    let names = match as_query(data) {
+        Some(Ok(query)) if query.tokens().iter().any(|word| word.name().is_some_and(|own| same_name(&own, name))) => {
+            session_names(&call.db, &query).unwrap_or_default()
+        }
+        Some(_) => Vec::new(),
+        None => parse_name(data).ok().filter(|parts| parts.len() == 1).unwrap_or_default(),
+    };
+    for own in names.iter().filter(|own| same_name(own, name) && in_catalog(call, &[own])) {
+        // No table is in sight of this connection.
+        if is_frame(&call.reconnect()?.with_path(BUILT_INS_ONLY.into()), own) {
+            bail!(
+                "{own} is both a table and a DataFrame. For the DataFrame, give its variable another name. For the \
+                 table, write {}",
+                target.sql_name()
+            );
+        }
+    }
+    Ok(())
+}
+
+fn is_frame(call: &Call, name: &str) -> bool {
+    name.chars().all(|c| c.is_alphanumeric() || c == '_')
+        && !in_catalog(call, &[name])
+        && call.binds(&format!("DESCRIBE FROM {}", ident(name)))
 }
 
 /// Gives each copied DataFrame its name again.
@@ -143,7 +168,7 @@ impl Source {
     }
 
     /// `types` guide the reading of text files, which have none of their own.
-    pub fn open(&self, call: &Call, types: &[(String, Type)], notes: &mut Vec<String>) -> Result<Data> {
+    pub fn open(&self, call: &Call, types: &[Wanted], notes: &mut Vec<String>) -> Result<Data> {
         let options: FileOptions = call.args.optional("file_options")?.unwrap_or_default();
         if options != FileOptions::default() && !self.is_text() {
             bail!("file_options are for CSV and JSON files, and the data is none");

@@ -286,3 +286,13 @@ def test_a_second_transfer_changes_five_cells_and_a_label(lake):
     assert lake.execute("SELECT count(*) FROM table_changes_paired('vs')").fetchone() == (5,)
     changes = lake.execute("SELECT change, column_name FROM table_schema_changes('vs', start_snapshot := 2)")
     assert changes.fetchall() == [("comment_changed", "VSPOS")]
+
+
+@pytest.mark.parametrize(("at", "bytes_there"), [*((at, "é".encode()) for at in [150, 166, 470, 486]), (315, b"07")])
+def test_a_bad_time_or_size_in_a_transport_header_is_damage(con, tmp_path, at, bytes_there):
+    path = tmp_path / "a.xpt"
+    con.execute("CALL export_labelled('SELECT 1 AS n', ?)", [str(path)])
+    whole = path.read_bytes()
+    path.write_bytes(whole[:at] + bytes_there + whole[at + 2 :])
+    with pytest.raises(duckdb.Error, match="it is damaged"):
+        con.execute("FROM read_labelled(?)", [str(path)])

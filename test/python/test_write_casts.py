@@ -6,7 +6,8 @@ import pytest
 from harness import Catalog
 
 KEPT = [
-    ("'007'", "INTEGER", "7"),
+    ("'-0.5'", "DOUBLE", "-0.5"),
+    ("[1001.0::DOUBLE, 0.5]", "VARCHAR[]", "[1001, 0.5]"),
     ("' 12.0 '", "INTEGER", "12"),
     ("'1.2e3'", "INTEGER", "1200"),
     ("2.0::DOUBLE", "TINYINT", "2"),
@@ -32,6 +33,7 @@ KEPT = [
 REFUSED = [
     ("1.5", "INTEGER", "1.5"),
     ("'1.5'", "INTEGER", "1.5"),
+    ("'007'", "INTEGER", "007"),
     ("'0x10'", "INTEGER", "0x10"),
     ("'abc'", "INTEGER", "abc"),
     ("300", "TINYINT", "300"),

@@ -6,10 +6,12 @@ mod r_serial;
 mod types;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::Labels;
 use super::source::{Source, column_names};
 use crate::host::{Connection, Result, Value};
+use crate::output::Output;
 use crate::sql::{ident, join, literal};
 
 const ARROW: &str = "ARROW:schema";
@@ -36,15 +38,16 @@ pub fn file_labels(db: &Connection, path: &str) -> Result<Labels> {
 }
 
 /// Returns the number of rows written.
-pub fn export(db: &Connection, source: &Source, labels: &Labels, path: &str) -> Result<i64> {
+pub fn export(db: &Arc<Connection>, source: &Source, labels: &Labels, path: &str) -> Result<i64> {
     let columns = types::columns(source)?;
     let pairs = encode::footer(&columns, labels).map(|(key, value)| format!("{}: {}", literal(key), literal(&value)));
     let values = columns.iter().map(|column| format!("{} AS {}", column.value, ident(&column.name)));
     let query = format!("(SELECT {} FROM ({}\n))", join(values, ", "), source.query);
-    if super::export::needs_rehearsal(path) {
+    let output = Output::new(db, path)?;
+    if output.is_in_place() {
         super::export::rehearse(db, &query)?;
     }
-    db.execute(&format!("COPY {query} TO {} (FORMAT parquet, KV_METADATA {{{}}})", literal(path), join(pairs, ", ")))
+    output.copy(db, &query, &format!("FORMAT parquet, KV_METADATA {{{}}}", join(pairs, ", ")))
 }
 
 /// Encodes the footer that an export would have, and decodes each carrier alone. A label survives if it does in all.

@@ -17,7 +17,8 @@ use super::bytes::{self, Order, crate_error, cut_short, damaged, read_vec};
 use super::dta_strings::LongStrings;
 use super::text::{Decoder, undecodable};
 use super::{
-    Clock, Dataset, Input, Kind, MAX_VARIABLES, Moment, Opener, Options, Records, TAGGED_MISSING, Variable, buffered,
+    Clock, Dataset, Input, Kind, MAX_VARIABLES, Moment, Opener, Options, Precision, Records, TAGGED_MISSING, Variable,
+    buffered,
 };
 use crate::host::{Result, Value};
 
@@ -101,6 +102,7 @@ fn variable(source: &dta::stata::dta::variable::Variable) -> Variable {
     };
     Variable {
         formatted: kind != Kind::Text && !format.ends_with(".0g"),
+        precision: if source.variable_type() == VariableType::Float { Precision::Single } else { Precision::Full },
         value_labels: !source.value_label_name().is_empty(),
         ..Variable::new(source.name().into(), source.label().into(), kind)
     }

@@ -21,8 +21,10 @@ mod xpt_write;
 
 use std::collections::HashSet;
 use std::io::{BufReader, Read, Seek};
+use std::ops::RangeInclusive;
 
 use encoding_rs::Encoding;
+pub use text::encoding_labelled;
 pub use time::{Clock, Moment};
 
 use crate::host::{Result, Value};
@@ -88,6 +90,26 @@ impl Kind {
     }
 }
 
+/// How much of a double a file keeps.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Precision {
+    Full,
+    /// Rounded to a FLOAT.
+    Single,
+    /// Cut off after `bits`, counted from the start of its first digit.
+    Cut {
+        digit_bits: usize,
+        bits: usize,
+    },
+}
+
+impl Precision {
+    /// A SAS number of fewer than 8 bytes has lost its last ones. `overhead` is the bits that are no digits.
+    fn of_sas(width: usize, digit_bits: usize, overhead: usize) -> Self {
+        if (2..8).contains(&width) { Self::Cut { digit_bits, bits: width * 8 - overhead } } else { Self::Full }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Variable {
     pub name: String,
@@ -98,11 +120,15 @@ pub struct Variable {
     pub formatted: bool,
     pub value_labels: bool,
     pub user_missing: bool,
+    /// The numbers that SPSS takes as missing.
+    missing_codes: Vec<RangeInclusive<f64>>,
+    pub precision: Precision,
 }
 
 impl Variable {
     fn new(name: String, label: String, kind: Kind) -> Self {
-        Self { name, label, kind, formatted: false, value_labels: false, user_missing: false }
+        let (missing_codes, precision) = (Vec::new(), Precision::Full);
+        Self { name, label, kind, formatted: false, value_labels: false, user_missing: false, missing_codes, precision }
     }
 }
 
@@ -171,6 +197,8 @@ impl Dataset {
             *cell = match variable.kind {
                 _ if number.is_nan() => Value::Null,
                 Kind::Integer => Value::Int(number as i64),
+                // As a date, the code 99 would be a moment in 1582.
+                Kind::Temporal(..) if variable.missing_codes.iter().any(|codes| codes.contains(&number)) => Value::Null,
                 Kind::Temporal(moment, clock) => match clock.read(moment, number) {
                     Some(value) => Value::Int(value),
                     None => bail!(

@@ -6,7 +6,7 @@ use super::bytes::{Order, damaged, slice};
 use super::sas_compression::Compression;
 use super::sas_pages::{Item, Layout, MAX_PAGE_BYTES, PageKind, Pages, Section};
 use super::text::Decoder;
-use super::{Dataset, Input, Kind, MAX_VARIABLES, Options, Records, TAGGED_MISSING, Variable, time};
+use super::{Clock, Dataset, Input, Kind, MAX_VARIABLES, Options, Precision, Records, TAGGED_MISSING, Variable, time};
 use crate::host::{Result, Value};
 
 /// SAS's number for each encoding.
@@ -81,12 +81,13 @@ pub fn open(input: Input, options: Options) -> Result<Dataset> {
         block => decoder.padded(slice(block.map_or(&[], Vec::as_slice), offset, length)?),
     };
     let mut variables = Vec::new();
-    for (index, (name, (is_text, _))) in dictionary.names.iter().zip(&dictionary.fields).enumerate() {
+    for (index, (name, (is_text, place))) in dictionary.names.iter().zip(&dictionary.fields).enumerate() {
         let [format, label] = dictionary.formats_and_labels.get(index).copied().unwrap_or_default();
         let format = text(&format)?;
-        let kind = if *is_text { Kind::Text } else { time::sas_kind(&format) };
+        let kind = if *is_text { Kind::Text } else { time::sas_kind(&format, Clock::Sas) };
         let formatted = !matches!(format.as_str(), "" | "$");
-        variables.push(Variable { formatted, ..Variable::new(text(name)?, text(&label)?, kind) });
+        let precision = Precision::of_sas(place.len(), 1, 11);
+        variables.push(Variable { formatted, precision, ..Variable::new(text(name)?, text(&label)?, kind) });
     }
     let label = text(&dictionary.label)?;
     let ross = dictionary.texts.first().is_some_and(|text| text.windows(8).take(32).any(|word| word == b"SASYZCR2"));

@@ -1,6 +1,7 @@
 //! The dictionary of an SPSS system file, as GNU PSPP's developer guide describes it.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
 
 use super::bytes::{Order, damaged, read_vec, slice};
 use super::sav_cases::{Cases, Field, Storage};
@@ -26,7 +27,7 @@ struct Entry {
     width: usize,
     slot: usize,
     format: u32,
-    user_missing: bool,
+    missing_codes: Vec<RangeInclusive<f64>>,
 }
 
 struct Dictionary {
@@ -97,19 +98,20 @@ impl Dictionary {
             return Err(damaged("a variable's record is not valid"));
         }
         let label = read_vec(input, label_length)?;
-        input
-            .seek_relative((label_length.next_multiple_of(4) - label_length) as i64 + 8 * i64::from(field(1).abs()))?;
+        input.seek_relative((label_length.next_multiple_of(4) - label_length) as i64)?;
+        let mut code = || self.order.read(input, 8).map(f64::from_bits);
+        let mut missing_codes = Vec::new();
+        // A negative count starts with the two ends of a range.
+        if field(1) < -1 {
+            missing_codes.push(code()?..=code()?);
+        }
+        for _ in 2 * missing_codes.len() as i32..field(1).abs() {
+            missing_codes.push(code().map(|code| code..=code)?);
+        }
         // A width of -1 continues the text before it.
         if let Ok(width) = usize::try_from(width) {
             let (short_name, format) = (trim(&record[16..]).to_vec(), field(2) as u32);
-            self.entries.push(Entry {
-                short_name,
-                label,
-                width,
-                slot: self.slots,
-                format,
-                user_missing: field(1) != 0,
-            });
+            self.entries.push(Entry { short_name, label, width, slot: self.slots, format, missing_codes });
         }
         self.slots += 1;
         if self.slots > MAX_SLOTS || self.entries.len() > MAX_VARIABLES {
@@ -185,7 +187,8 @@ impl Dictionary {
             variables.push(Variable {
                 formatted: width == 0 && entry.format != PLAIN_NUMBER,
                 value_labels: self.labelled_slots.contains(&(entry.slot as u64 + 1)) || labelled.contains(name),
-                user_missing: entry.user_missing || with_missing.contains(name),
+                user_missing: !entry.missing_codes.is_empty() || with_missing.contains(name),
+                missing_codes: entry.missing_codes.clone(),
                 ..Variable::new(decoder.padded(name)?, decoder.padded(&entry.label)?, kind)
             });
             fields.push(match width {

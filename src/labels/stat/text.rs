@@ -7,7 +7,8 @@ use crate::host::{Error, ErrorKind, Result, Value};
 
 const WAY_OUT: &str = "Name the file's encoding, as in read_labelled(path, encoding := 'windows-1252')";
 
-pub fn encoding_named(name: &str) -> Result<&'static Encoding> {
+/// By any name that the Encoding Standard, SAS or SPSS gives it.
+pub fn encoding_labelled(name: &str) -> Option<&'static Encoding> {
     let alias = match name.to_ascii_lowercase().as_str() {
         "wlatin1" | "latin-1" => "windows-1252".to_owned(),
         "cp932" | "windows-932" => "shift_jis".to_owned(),
@@ -17,7 +18,11 @@ pub fn encoding_named(name: &str) -> Result<&'static Encoding> {
         "cp874" => "windows-874".to_owned(),
         other => other.to_owned(),
     };
-    let found = Encoding::for_label_no_replacement(alias.as_bytes()).filter(|found| found.is_ascii_compatible());
+    Encoding::for_label_no_replacement(alias.as_bytes())
+}
+
+pub fn encoding_named(name: &str) -> Result<&'static Encoding> {
+    let found = encoding_labelled(name).filter(|found| found.is_ascii_compatible());
     found.ok_or_else(|| Error::new(format!("the encoding '{name}' is not supported. {WAY_OUT}")))
 }
 

@@ -6,6 +6,10 @@ const SECOND: i64 = 1_000_000;
 const DAY: i64 = 86_400 * SECOND;
 /// About 27,000 years, well inside DuckDB's range.
 const MAX_DAYS: f64 = 1e7;
+/// To SAS, a year that 4000 divides has no 29 February. These are those days, counted from 1970.
+const SAS_SKIPS: [i64; 4] = [741_501, 2_202_471, 3_663_441, 5_124_411];
+/// 31 December 9999.
+const LAST_DAY: i64 = 2_932_896;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Moment {
@@ -27,6 +31,8 @@ impl Moment {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Clock {
     Sas,
+    /// SAS's units on the usual calendar, as in the transport files of lakeledger 0.1.0.
+    SasGregorian,
     Spss,
     Stata,
 }
@@ -35,7 +41,7 @@ impl Clock {
     /// Microseconds in one stored unit, and from the package's epoch to 1970.
     fn scale(self, moment: Moment) -> (i64, i64) {
         let unit = match (self, moment) {
-            (Self::Sas | Self::Stata, Moment::Date) => DAY,
+            (Self::Sas | Self::SasGregorian | Self::Stata, Moment::Date) => DAY,
             (Self::Stata, _) => SECOND / 1000,
             _ => SECOND,
         };
@@ -55,6 +61,7 @@ impl Clock {
         };
         // SPSS's doubles are 2 µs apart, so the whole millisecond that gives the same double is what was meant.
         let micros = if units(rounded(1000), unit) == number { rounded(1000) } else { rounded(1) } - epoch;
+        let micros = micros + self.days_left_out(micros.div_euclid(DAY)) * DAY;
         match moment {
             Moment::Date => (micros % DAY == 0).then_some(micros / DAY),
             Moment::Time => (0..=DAY).contains(&micros).then_some(micros),
@@ -66,8 +73,18 @@ impl Clock {
     pub(super) fn write(self, moment: Moment, value: i64) -> Option<f64> {
         let (unit, epoch) = self.scale(moment);
         let micros = if moment == Moment::Date { value.checked_mul(DAY)? } else { value };
-        let number = units(micros.checked_add(epoch)?, unit);
+        let skipped = SAS_SKIPS.iter().filter(|&&day| self == Self::Sas && day <= micros.div_euclid(DAY)).count();
+        let number = units(micros.checked_add(epoch - skipped as i64 * DAY)?, unit);
         (self.read(moment, number) == Some(value)).then_some(number)
+    }
+
+    /// How far the package's count of days since 1970 is behind the calendar's.
+    fn days_left_out(self, counted: i64) -> i64 {
+        // R and Python count every leap day, and by their "never" nobody means 2 January 10000.
+        if self != Self::Sas || counted == LAST_DAY {
+            return 0;
+        }
+        SAS_SKIPS.iter().fold(0, |behind, &day| behind + i64::from(day <= counted + behind))
     }
 }
 
@@ -101,10 +118,10 @@ const SAS_FORMATS: [(Moment, &str); 3] = [
 const SAS_SEPARATED: [&str; 7] = ["DDMMYY", "MMDDYY", "MMYY", "YYMM", "YYMMDD", "YYQ", "YYQR"];
 
 /// What a numeric SAS variable with this format holds.
-pub(super) fn sas_kind(format: &str) -> Kind {
+pub(super) fn sas_kind(format: &str, clock: Clock) -> Kind {
     let name = format.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').to_ascii_uppercase();
     let separated = |stem: &&str| matches!(name.strip_prefix(stem), Some("" | "B" | "C" | "D" | "N" | "P" | "S"));
     let listed = SAS_FORMATS.iter().find(|(_, names)| names.split(' ').any(|known| known == name));
     let moment = listed.map(|(moment, _)| *moment).or(SAS_SEPARATED.iter().any(separated).then_some(Moment::Date));
-    moment.map_or(Kind::Double, |moment| Kind::Temporal(moment, Clock::Sas))
+    moment.map_or(Kind::Double, |moment| Kind::Temporal(moment, clock))
 }

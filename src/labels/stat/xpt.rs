@@ -3,25 +3,34 @@
 //! The crate reads the dictionary. Its row reader takes a cut file for a short one, so rows are split here.
 
 use std::io::{Read, Seek};
+use std::ops::Range;
 
 use sas_xport::sas::xport::XportReader;
 use sas_xport::sas::{SasFloat64, SasVariableType};
 
 use super::bytes::{self, crate_error, cut_short, damaged, io_error};
 use super::text::Decoder;
-use super::{Dataset, Input, Kind, Options, Records, TAGGED_MISSING, Variable, time};
+use super::{Clock, Dataset, Input, Kind, Options, Precision, Records, TAGGED_MISSING, Variable, time};
 use crate::host::{Result, Value};
 
 pub const CARD: usize = 80;
 /// Two thousand full-width text variables.
 const MAX_ROW_BYTES: usize = 64 << 20;
+/// When the library and the dataset were made and changed.
+const TIME_STAMPS: [Range<usize>; 2] = [144..176, 464..496];
+/// The size of a variable's description, which is 136 bytes on VAX/VMS.
+const DESCRIPTION_BYTES: Range<usize> = 314..318;
 
 pub fn open(mut input: Input, options: Options) -> Result<Dataset> {
     let (size, decoder) = (bytes::size(&mut input)?, Decoder::new(options, None));
     if size % CARD as u64 != 0 {
         return Err(cut_short());
     }
+    check_head(&bytes::read_vec(&mut input, 7 * CARD as u64)?)?;
+    input.rewind()?;
     let reader = XportReader::options().encoding(decoder.encoding).from_reader(&mut input).map_err(crate_error)?;
+    let is_early_export = (reader.metadata().sas_version(), reader.metadata().operating_system()) == ("5.2", "");
+    let clock = if is_early_export { Clock::SasGregorian } else { Clock::Sas };
     let schema = reader.next_dataset().map_err(crate_error)?.ok_or_else(cut_short)?.schema().clone();
     let (mut variables, mut fields) = (Vec::new(), Vec::new());
     for source in schema.variables() {
@@ -29,9 +38,10 @@ pub fn open(mut input: Input, options: Options) -> Result<Dataset> {
         if !is_text && !(2..=8).contains(&width) {
             return Err(damaged("a number is not 2 to 8 bytes wide"));
         }
-        let kind = if is_text { Kind::Text } else { time::sas_kind(source.full_format()) };
+        let kind = if is_text { Kind::Text } else { time::sas_kind(source.full_format(), clock) };
         let variable = Variable::new(source.full_name().into(), source.full_label().into(), kind);
-        variables.push(Variable { formatted: !matches!(source.full_format(), "" | "$"), ..variable });
+        let precision = Precision::of_sas(width, 4, 8);
+        variables.push(Variable { formatted: !matches!(source.full_format(), "" | "$"), precision, ..variable });
         fields.push((is_text, width));
     }
     let width = fields.iter().map(|(_, width)| width).sum();
@@ -42,6 +52,15 @@ pub fn open(mut input: Input, options: Options) -> Result<Dataset> {
     let owed = schema.record_count().unwrap_or(0);
     let rows = Rows { input, unread, owed, buffer: Vec::new(), start: 0, width, fields, decoder };
     Dataset::new(schema.dataset_label().into(), variables, rows)
+}
+
+/// What the crate would panic on.
+fn check_head(head: &[u8]) -> Result<()> {
+    let size = str::from_utf8(&head[DESCRIPTION_BYTES]).ok().and_then(|digits| digits.trim().parse::<u16>().ok());
+    if size.is_none_or(|size| size < 136) || !TIME_STAMPS.into_iter().all(|place| head[place].is_ascii()) {
+        return Err(damaged("a time or a size in its header is not valid"));
+    }
+    Ok(())
 }
 
 struct Rows {

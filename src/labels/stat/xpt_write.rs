@@ -47,7 +47,8 @@ fn head(table: &Table) -> sas_xport::sas::xport::Result<Vec<u8>> {
         };
         schema.add_variable(variable);
     }
-    let metadata = XportMetadata::builder().created(now).modified(now).build();
+    // The reader knows a file from before we kept SAS's calendar by its blank system.
+    let metadata = XportMetadata::builder().operating_system("DuckDB").created(now).modified(now).build();
     XportWriter::from_writer(Vec::new(), metadata)?.write_schema(schema.try_build()?)?.finish()
 }
 

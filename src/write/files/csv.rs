@@ -1,28 +1,29 @@
-//! CSV and TSV. DuckDB splits the fields, strictly and as text, and `forms` gives them types.
+//! CSV and TSV. DuckDB splits the fields, strictly and as text, and `reader` gives them types.
 
-use super::forms::{Reader, TextColumn};
+use super::column::{TextColumn, Written};
 use super::head::{Dialect, Head};
-use super::{Reading, compression, path_list};
+use super::reader::Reader;
+use super::{Reading, compression, path_list, survey};
 use crate::host::{Error, ErrorKind, Result};
 use crate::sql::{fill, ident, join, literal, same_name};
 use crate::write::source::{Data, check_names};
 
 const SCAN: &str = "
     SELECT {select} FROM read_csv({paths}, auto_detect = false, header = true, skip = {skip}, delim = {separator},
-        quote = '\"', escape = '\"', comment = '', strict_mode = true, encoding = {encoding}, 
+        quote = '\"', escape = '\"', comment = '', strict_mode = true, encoding = {encoding},{padding}
         compression = {compression}, hive_partitioning = false, columns = {{columns}})";
 
 pub fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
     let groups = group_by_dialect(reading, paths, notes)?;
     let names = column_names(&groups[0].0);
     check_names(names.iter().map(|(_, name)| name))?;
-    let scans = groups.iter().map(|(dialect, paths)| scan(dialect, paths, &names, &groups[0].1[0]));
+    let scans = groups.iter().map(|(dialect, paths)| scan(reading, dialect, paths, &names, &groups[0].1[0]));
     let scans = join(scans.collect::<Result<Vec<_>>>()?, " UNION ALL ");
     let column = |(index, (_, name)): (usize, &(usize, String))| TextColumn {
         name: name.clone(),
         sql: format!("t{index}"),
-        wanted: reading.wanted(name),
-        json_string: false,
+        wanted: reading.wanted(name).cloned(),
+        written: Written::Csv,
     };
     let columns: Vec<TextColumn> = names.iter().enumerate().map(column).collect();
     // Spreadsheets write a blank row as bare separators.
@@ -30,8 +31,9 @@ pub fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Res
     let select =
         columns.iter().map(|column| format!("{} AS {}", reading.options.without_null_text(&column.sql), column.sql));
     let scan = format!("(SELECT {} FROM ({scans}) WHERE {filled})", join(select, ", "));
-    let semicolons = groups.iter().any(|(dialect, _)| dialect.separator == ';');
-    let values = Reader { db: reading.db, scan: &scan, options: reading.options, semicolons }.read(&columns, notes)?;
+    let separators: Vec<char> = groups.iter().map(|(dialect, _)| dialect.separator).collect();
+    let values = Reader { db: reading.db, scan: &scan, options: reading.options, separators: &separators }
+        .read(&columns, notes)?;
     let select = columns.iter().zip(&values).map(|(column, (_, value))| format!("{value} AS {}", ident(&column.name)));
     let sql = format!("(SELECT {} FROM {scan})", join(select, ", "));
     Ok(Data { sql, columns: columns.into_iter().zip(values).map(|(column, (to, _))| (column.name, to)).collect() })
@@ -42,12 +44,12 @@ fn group_by_dialect(
     paths: &[String],
     notes: &mut Vec<String>,
 ) -> Result<Vec<(Dialect, Vec<String>)>> {
-    let known: Vec<&str> = reading.types.iter().map(|(name, _)| name.as_str()).collect();
+    let known: Vec<&str> = reading.types.iter().map(|wanted| wanted.name.as_str()).collect();
     let mut groups: Vec<(Dialect, Vec<String>)> = Vec::new();
     for path in paths {
-        let found =
-            Head::read(reading.db, path, reading.options).and_then(|head| head.dialect(reading.options, &known));
-        let (dialect, title) = found.map_err(|error| error.during(path))?;
+        let head = Head::read(reading.db, path, reading.options).map_err(|error| error.during(path))?;
+        let (dialect, title) = head.dialect(reading.options, &known).map_err(|error| error.during(path))?;
+        notes.extend((paths.len() > 1 && head.has_no_rows(&dialect)).then(|| survey::no_rows(path)));
         match groups.iter_mut().find(|(own, paths)| *own == dialect && compression(&paths[0]) == compression(path)) {
             Some((_, paths)) => paths.push(path.clone()),
             None => {
@@ -73,7 +75,13 @@ fn column_names(dialect: &Dialect) -> Vec<(usize, String)> {
     dialect.names.iter().enumerate().filter_map(name).collect()
 }
 
-fn scan(dialect: &Dialect, paths: &[String], names: &[(usize, String)], first: &str) -> Result<String> {
+fn scan(
+    reading: &Reading,
+    dialect: &Dialect,
+    paths: &[String],
+    names: &[(usize, String)],
+    first: &str,
+) -> Result<String> {
     let own = column_names(dialect);
     let differs = || {
         let list = |names: &[(usize, String)]| join(names.iter().map(|(_, name)| name), ", ");
@@ -99,6 +107,8 @@ fn scan(dialect: &Dialect, paths: &[String], names: &[(usize, String)], first: &
             ("skip", &dialect.skip.to_string()),
             ("separator", &literal(&dialect.separator.to_string())),
             ("encoding", &literal(&dialect.encoding)),
+            // DuckDB cannot pad in parallel if a value holds a line break.
+            ("padding", if reading.options.null_padding { " null_padding = true, parallel = false," } else { "" }),
             ("compression", compression(&paths[0])),
             ("columns", &join((0..dialect.names.len()).map(|position| format!("f{position}: 'VARCHAR'")), ", ")),
         ],
@@ -123,15 +133,14 @@ pub fn explain(error: Error) -> Error {
     Error::new(match () {
         _ if message.contains("Invalid unicode") => format!(
             "{path} is not UTF-8. Save it as UTF-8, or name its encoding, as in file_options := {{encoding: \
-             'latin-1'}}. {cause}"
-        ),
-        _ if message.contains("File is not utf-16") || message.contains("File is not latin-1") => format!(
-            "{cause}, or holds a character that DuckDB cannot read in that encoding, such as an emoji in UTF-16 or a \
-             euro sign in Latin-1. Save it as UTF-8"
+             'windows-1252'}}. {cause}"
         ),
         _ if message.contains("CSV Parser state machine") => {
             format!("{path} mixes Windows and Unix line ends, or has a stray quote. Correct it and save it again")
         }
+        _ if message.contains("CSV Error on Line") && message.contains("* Enable null padding") => format!(
+            "{path}: {cause}. If rows may leave out their last values, add file_options := {{null_padding: true}}"
+        ),
         _ if message.contains("CSV Error on Line") => format!("{path}: {cause}"),
         _ => return error,
     })

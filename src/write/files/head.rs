@@ -5,7 +5,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use encoding_rs::{UTF_8, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{UTF_8, WINDOWS_1252};
 use flate2::read::MultiGzDecoder;
 
 use super::FileOptions;
@@ -51,21 +51,16 @@ impl Record<'_> {
 
 impl Head {
     pub fn read(db: &Arc<Connection>, path: &str, options: &FileOptions) -> Result<Self> {
-        let (file, mut bytes) = (File::open(db, path)?, Vec::new());
-        let reader: Box<dyn Read> = if is_gzip(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-        reader.take(HEAD_BYTES as u64).read_to_end(&mut bytes)?;
+        let mut bytes = Vec::new();
+        open(db, path)?.take(HEAD_BYTES as u64).read_to_end(&mut bytes)?;
         let encoding = match (&bytes[..], &options.encoding) {
-            ([0xFE, 0xFF, ..], _) => bail!("it is big-endian UTF-16, which DuckDB cannot read. Save it as UTF-8"),
-            ([0xFF, 0xFE, ..], _) => "utf-16",
+            ([0xFF, 0xFE, ..] | [0xFE, 0xFF, ..], _) => "utf-16",
             ([0xEF, 0xBB, 0xBF, ..], _) | (_, None) => "utf-8",
             (_, Some(named)) => named,
         };
-        let decoder = match encoding {
-            "utf-8" => UTF_8,
-            "utf-16" => UTF_16LE,
-            other => encoding_rs::Encoding::for_label(other.as_bytes()).unwrap_or(WINDOWS_1252),
-        };
-        let text = decoder.decode_with_bom_removal(&bytes).0.into_owned();
+        // For any other encoding, this keeps separators and quotes in their places.
+        let decoder = if encoding == "utf-8" { UTF_8 } else { WINDOWS_1252 };
+        let text = decoder.decode(&bytes).0.into_owned();
         if text.trim().is_empty() {
             bail!("it is empty");
         }
@@ -105,6 +100,15 @@ impl Head {
         Ok((Dialect { encoding: self.encoding.clone(), separator, spaced, skip, names }, title))
     }
 
+    /// Whether nothing follows the header.
+    pub fn has_no_rows(&self, dialect: &Dialect) -> bool {
+        let limit = dialect.skip + HEAD_RECORDS;
+        let records = self.records(dialect.separator, limit);
+        self.whole_file
+            && records.len() < limit
+            && records[dialect.skip + 1..].iter().all(|record| record.filled() == 0)
+    }
+
     /// The separator that finds the target's columns, or else splits the most lines alike. None for a lone column.
     fn separator(&self, known: &[&str]) -> Option<char> {
         let score = |separator: char| {
@@ -141,6 +145,11 @@ impl Head {
         }
         records
     }
+}
+
+pub fn open(db: &Arc<Connection>, path: &str) -> Result<Box<dyn Read>> {
+    let file = File::open(db, path)?;
+    Ok(if is_gzip(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
 }
 
 pub fn is_gzip(path: &str) -> bool {

@@ -2,8 +2,9 @@
 
 use serde_json::Value as Json;
 
-use super::forms::{Reader, TextColumn};
+use super::column::{TextColumn, Written};
 use super::head::Head;
+use super::reader::{MISSING, Reader, note_missing};
 use super::{Reading, compression, path_list};
 use crate::host::{Error, Result};
 use crate::sql::{fill, ident, join, literal};
@@ -19,14 +20,27 @@ const SURVEY: &str = r#"
                lambda x: x[1] <> '"' AND contains(x, '.') AND NOT {survives})[1] END)
     FROM read_json_objects({source})"#;
 
+/// Some of a key's values that are no numbers, and whether any has a fraction.
+const MIXED: &str = "
+    SELECT min(DISTINCT text, 20) FILTER (kind NOT IN ('BIGINT', 'UBIGINT', 'DOUBLE')), count(*) FILTER (kind = 'DOUBLE') > 0
+    FROM (SELECT {text} AS text, json_type(x) AS kind FROM read_json({source}, records = true, columns = {{name}: 'JSON'}) t(x))
+    WHERE text IS NOT NULL";
+
 pub fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
     let source = source(reading, paths)?;
-    let fields = survey(reading, &source)?;
+    let mut fields = survey(reading, &source)?;
+    if fields.is_empty() {
+        return no_records(reading, &source);
+    }
     check_names(fields.iter().map(|(name, _)| name))?;
+    for (name, found) in fields.iter_mut().filter(|(name, found)| found.is("JSON") && reading.wanted(name).is_none()) {
+        *found = mixed_type(reading, &source, name, notes)?;
+    }
     let (mut declared, mut texts, mut values) = (Vec::new(), Vec::new(), Vec::new());
     for (name, found) in &fields {
         let wanted = reading.wanted(name);
-        let to = wanted.clone().unwrap_or_else(|| found.clone());
+        let natural = || if reading.options.all_text { found.with_text_leaves() } else { found.clone() };
+        let to = wanted.map_or_else(natural, |wanted| wanted.to.clone());
         let read_as = match (found, &to) {
             (_, Type::Plain(_)) => to.with_text_leaves(),
             (Type::Plain(_), _) | (Type::Struct(_), Type::Map(_)) => to.with_text_leaves(),
@@ -34,15 +48,19 @@ pub fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Res
         };
         declared.push(format!("{}: {}", literal(name), literal(&read_as.to_string())));
         let value = if read_as.is("VARCHAR") { reading.options.without_null_text(&ident(name)) } else { ident(name) };
-        if found.is("VARCHAR") && read_as.is("VARCHAR") {
-            texts.push(TextColumn { name: name.clone(), sql: value, wanted, json_string: true });
+        let is_number = found.family().is_number() && wanted.is_some() && to.family().is_number();
+        if is_number || (found.is("VARCHAR") && read_as.is("VARCHAR")) {
+            let written = if is_number { Written::JsonNumber } else { Written::JsonString };
+            texts.push(TextColumn { name: name.clone(), sql: value, wanted: wanted.cloned(), written });
             values.push(None);
+        } else if found.is("DOUBLE") && to.is("VARCHAR") {
+            values.push(Some((to, cast::without_point_zero(&value))));
         } else {
             values.push(Some((to.clone(), cast::checked(name, &value, &read_as, &to)?)));
         }
     }
     let scan = format!("(FROM read_json({source}, records = true, columns = {{{}}}))", join(declared, ", "));
-    let reader = Reader { db: reading.db, scan: &scan, options: reading.options, semicolons: false };
+    let reader = Reader { db: reading.db, scan: &scan, options: reading.options, separators: &[] };
     let mut texts = reader.read(&texts, notes)?.into_iter();
     let values: Vec<(Type, String)> = values.into_iter().filter_map(|value| value.or_else(|| texts.next())).collect();
     let select = fields.iter().zip(&values).map(|((name, _), (_, value))| format!("{value} AS {}", ident(name)));
@@ -54,7 +72,11 @@ pub fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Res
 fn source(reading: &Reading, paths: &[String]) -> Result<String> {
     let head = Head::read(reading.db, &paths[0], reading.options).map_err(|error| error.during(&paths[0]))?;
     if head.encoding != "utf-8" {
-        bail!("{} is in the encoding {}, and JSON must be UTF-8. Save it as UTF-8", paths[0], head.encoding);
+        bail!(
+            "{} is in the encoding {}, and JSON must be UTF-8. Save it as UTF-8, or name its encoding in file_options",
+            paths[0],
+            head.encoding
+        );
     }
     // DuckDB's own detection does not look past a byte order mark.
     let format = if head.has_bom && head.text.trim_start().starts_with('[') { "array" } else { "auto" };
@@ -64,7 +86,7 @@ fn source(reading: &Reading, paths: &[String]) -> Result<String> {
 
 /// The keys of all records, with the types that JSON gives them.
 fn survey(reading: &Reading, source: &str) -> Result<Vec<(String, Type)>> {
-    let exact = reading.types.iter().any(|(_, to)| to.any(&|plain| plain.family() == Family::Decimal));
+    let exact = reading.types.iter().any(|wanted| wanted.to.any(&|plain| plain.family() == Family::Decimal));
     let survives = match exact {
         true => "rtrim(x, '0') = rtrim(CAST(CAST(x AS DOUBLE) AS VARCHAR), '0')".to_owned(),
         false => cast::fits("x", &Type::text(), &Type::plain("DOUBLE"))?.unwrap_or("true".into()),
@@ -85,8 +107,34 @@ fn survey(reading: &Reading, source: &str) -> Result<Vec<(String, Type)>> {
             fields.sort_by_cached_key(|(name, _)| first.iter().position(|key| key == name).ok_or_else(|| name.clone()));
             Ok(fields)
         }
-        _ => bail!("the JSON holds no record with a key, so it has no columns"),
+        _ => Ok(Vec::new()),
     }
+}
+
+/// An empty array has the columns of its target.
+fn no_records(reading: &Reading, source: &str) -> Result<Data> {
+    if reading.types.is_empty() || reading.db.value(&format!("SELECT count(*) > 0 FROM read_json_objects({source})"))? {
+        bail!("the JSON holds no record with a key, so it has no columns");
+    }
+    let nulls = reading.types.iter().map(|wanted| format!("CAST(NULL AS {}) AS {}", wanted.to, ident(&wanted.name)));
+    Data::describe(reading.db, format!("(SELECT {} LIMIT 0)", join(nulls, ", ")))
+}
+
+/// A key with values of several kinds is JSON, unless they are numbers and `null_text`.
+fn mixed_type(reading: &Reading, source: &str, name: &str, notes: &mut Vec<String>) -> Result<Type> {
+    if reading.options.all_text {
+        return Ok(Type::text());
+    }
+    let text = reading.options.without_null_text("json_extract_string(x, '$')");
+    let rows = reading.db.query(&fill(MIXED, &[("text", &text), ("source", source), ("name", &literal(name))]))?;
+    let others = rows[0].get::<Option<Vec<String>>>(0)?.unwrap_or_default();
+    if others.is_empty() {
+        return Ok(Type::plain(if rows[0].get(1)? { "DOUBLE" } else { "BIGINT" }));
+    }
+    if others.iter().all(|other| MISSING.contains(&other.as_str())) {
+        note_missing(&[(name, &others)], notes);
+    }
+    Ok(Type::plain("JSON"))
 }
 
 fn natural_type(structure: &Json) -> Type {

@@ -1,9 +1,13 @@
 //! Files as people save them: the same table as from the clean file, or an error that names the cause.
 
+mod column;
 mod csv;
+mod decode;
 mod forms;
 mod head;
 mod json;
+mod reader;
+mod survey;
 
 use std::sync::Arc;
 
@@ -11,13 +15,15 @@ pub use csv::explain;
 
 use super::source::Data;
 use super::types::Type;
-use crate::host::{Connection, FromValue, Result, Value};
+use crate::host::{Connection, Error, FromValue, Result, Value};
 use crate::input::matching_files;
 use crate::labels;
 use crate::sql::{join, literal, same_name};
 
 /// Far above any title block, and a bound on the lines that are held.
 const MAX_HEADER_LINE: i64 = 10_000;
+
+const DECODED_ROWS: &str = "temp.main.lakeledger_decoded";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Format {
@@ -54,6 +60,8 @@ pub struct FileOptions {
     decimal_mark: Option<char>,
     day_first: Option<bool>,
     null_text: Vec<String>,
+    all_text: bool,
+    null_padding: bool,
 }
 
 impl FromValue for FileOptions {
@@ -96,28 +104,68 @@ impl FileOptions {
             },
             "day_first" => self.day_first = Some(bool::from_value(value)?),
             "null_text" => self.null_text = Vec::from_value(value)?,
+            "all_text" => self.all_text = bool::from_value(value)?,
+            "null_padding" => self.null_padding = bool::from_value(value)?,
             _ => bail!(
-                "no such option. There are encoding, separator, header_line, decimal_mark, day_first and null_text"
+                "no such option. There are encoding, separator, header_line, decimal_mark, day_first, null_text, \
+                 all_text and null_padding"
             ),
         }
         Ok(())
     }
 }
 
+/// The type that `col_types` or the target has for a column.
+#[derive(Clone)]
+pub struct Wanted {
+    pub name: String,
+    pub to: Type,
+    /// If not, it may give way to a wider type of its kind.
+    pub binding: bool,
+}
+
 /// What guides the reading of text.
 pub struct Reading<'a> {
     pub db: &'a Arc<Connection>,
     pub options: &'a FileOptions,
-    /// From `col_types` and the target.
-    pub types: &'a [(String, Type)],
+    pub types: &'a [Wanted],
 }
 
 impl Reading<'_> {
-    fn wanted(&self, name: &str) -> Option<Type> {
-        self.types.iter().find(|(own, _)| same_name(own, name)).map(|(_, wanted)| wanted.clone())
+    fn wanted(&self, name: &str) -> Option<&Wanted> {
+        let found = self.types.iter().find(|wanted| same_name(&wanted.name, name));
+        found.filter(|wanted| wanted.binding || !self.options.all_text)
     }
 
     pub fn open(&self, format: Format, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
+        let named = self.options.encoding.as_deref().and_then(labels::encoding_labelled);
+        let is_text = format == Format::Csv || (format == Format::Json && named.is_some());
+        let decode = |path: &String| match is_text {
+            true => decode::as_utf8(self.db, path, named).map_err(|error| error.during(path)),
+            false => Ok(None),
+        };
+        let copies = paths.iter().map(decode).collect::<Result<Vec<_>>>()?;
+        // DuckDB's `encodings` extension has some that `encoding_rs` lacks.
+        let encoding = self.options.encoding.clone().filter(|_| named.is_none() && copies.iter().all(Option::is_none));
+        let reading = Reading { options: &FileOptions { encoding, ..self.options.clone() }, ..*self };
+        if copies.iter().all(Option::is_none) {
+            return reading.read(format, paths, notes);
+        }
+        let read: Vec<String> = (copies.iter().zip(paths))
+            .map(|(copy, path)| copy.as_ref().map_or_else(|| path.clone(), |copy| copy.0.display().to_string()))
+            .collect();
+        let as_named =
+            |text: &str| read.iter().zip(paths).fold(text.to_owned(), |text, (copy, own)| text.replace(copy, own));
+        // The copies go when this returns.
+        let data = reading.read(format, &read, notes).and_then(|data| data.staged(self.db, DECODED_ROWS));
+        notes.iter_mut().for_each(|note| *note = as_named(note));
+        data.map_err(|error| Error::of_kind(error.kind, as_named(error.message())))
+    }
+
+    fn read(&self, format: Format, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
+        if paths.len() > 1 {
+            survey::note_gaps(self, format, paths, notes)?;
+        }
         match format {
             Format::Csv => csv::open(self, paths, notes),
             Format::Json => json::open(self, paths, notes),
