@@ -119,9 +119,17 @@ build/r/bin/Rscript:
 test-r: release setup $(RSCRIPT)
 	RSCRIPT='$(abspath $(RSCRIPT))' $(BIN)/pytest test/r/check_with_r.py
 
-# Fuzzes the parser of R's serialisation. It needs nightly Rust and cargo-fuzz.
+# Runs each target of fuzz/ under libFuzzer. Naming the platform keeps the coverage flags off build scripts.
 FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/fuzz_targets/*.rs)))
+FUZZ_PLATFORM = $(shell rustc --print host-tuple)
+FUZZ_FLAGS = --cfg fuzzing -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
 
 fuzz:
-	mkdir -p fuzz/corpus/r_serial
-	cargo +nightly fuzz run r_serial fuzz/corpus/r_serial fuzz/seeds -- -max_total_time=$(FUZZ_SECONDS)
+	RUSTFLAGS='$(FUZZ_FLAGS)' cargo build --release --manifest-path fuzz/Cargo.toml --target-dir build/fuzz \
+		--target $(FUZZ_PLATFORM) $(addprefix --bin ,$(FUZZ_TARGETS))
+	for target in $(FUZZ_TARGETS); do \
+		mkdir -p build/fuzz/corpus/$$target && \
+		build/fuzz/$(FUZZ_PLATFORM)/release/$$target -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+			-artifact_prefix=build/fuzz/$$target- build/fuzz/corpus/$$target fuzz/seeds/$$target || exit 1; \
+	done

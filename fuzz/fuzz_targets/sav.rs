@@ -1,0 +1,13 @@
+//! The reader of SPSS files.
+#![no_main]
+#![allow(dead_code, unused_imports)]
+
+#[macro_use]
+#[path = "shared/host.rs"]
+mod host;
+#[path = "shared/sql.rs"]
+mod sql;
+#[path = "shared/statistical.rs"]
+mod statistical;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| statistical::check(statistical::Package::Sav, bytes));
