@@ -9,7 +9,7 @@ mod value;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Result};
 pub use value::Value;
 
 pub struct Connection(pub Arc<[u8]>);
