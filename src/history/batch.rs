@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::eras::Thread;
 use super::fields::{Field, Fields};
 use crate::host::Result;
-use crate::lake::scan::{Images, Side, no_images};
+use crate::lake::scan::{Images, Rowids, Side, no_images};
 use crate::lake::{Column, ColumnId, Missing, Shape, both_blank, comparable, differs, retype};
 use crate::sql::{ident, join};
 
@@ -39,6 +39,8 @@ pub struct Batch {
     pub eras: (usize, usize),
     /// Whether each step is one commit, so that a row written again with equal values counts as an update.
     pub single: bool,
+    /// What became of the rowids between the sides.
+    pub rowids: Rowids,
     /// An upper bound on the rows that either side takes from files.
     pub rows: i64,
     /// An upper bound on their cells, counting those of columns that [`Self::without`] took out.
@@ -55,7 +57,7 @@ impl Slot {
         let before: HashMap<Thread, &Column> = before.iter().map(|(thread, column)| (*thread, column)).collect();
         let slot = |(thread, new): &(Thread, Column)| {
             let (&(field, compared), was) = (needed.get(thread)?, before.get(thread).map(|&was| was.clone()));
-            let old = was.clone().filter(|_| rebuilt).unwrap_or_else(|| new.clone());
+            let old = was.clone().filter(|was| rebuilt || was.id != new.id).unwrap_or_else(|| new.clone());
             Some(Self { field: field.clone(), old, new: new.clone(), was, compared })
         };
         after.iter().filter_map(slot).collect()
@@ -64,6 +66,19 @@ impl Slot {
     /// A replaced table lacks the columns that its successor brought.
     pub fn is_stored(&self, side: Side, rebuilt: bool) -> bool {
         side == Side::New || !rebuilt || self.was.is_some()
+    }
+
+    /// Whether each side has the field as another column, so that even a row that was not written may have changed.
+    pub fn is_swapped(&self) -> bool {
+        self.old.id != self.new.id
+    }
+
+    pub fn varies_in_size(&self) -> bool {
+        let open = |column: &Column| {
+            matches!(column.shape, Shape::List(_) | Shape::Map(_))
+                || ["VARCHAR", "JSON", "BLOB", "VARIANT", "GEOMETRY"].iter().any(|name| column.is(name))
+        };
+        self.old.any(&open) || self.new.any(&open)
     }
 
     pub fn column(&self, side: Side) -> &Column {
@@ -75,7 +90,7 @@ impl Batch {
     pub fn new(slots: Vec<Slot>, [old, new]: [Source; 2], eras: (usize, usize), single: bool, rows: i64) -> Self {
         let positions = slots.iter().enumerate().map(|(position, slot)| (slot.field.thread, position)).collect();
         let cells = rows.saturating_mul(slots.len().max(1) as i64);
-        Self { slots, old, new, eras, single, rows, cells, positions }
+        Self { slots, old, new, eras, single, rowids: Rowids::Kept, rows, cells, positions }
     }
 
     pub fn bound_rows(&mut self, most: i64) {
@@ -91,12 +106,21 @@ impl Batch {
             .into_iter()
             .map(|slot| Slot { compared: slot.compared && !columns.contains(&slot.new.id), ..slot });
         let slots = slots.filter(|slot| slot.compared || needed.contains(&slot.field.thread)).collect();
-        Self { cells: self.cells, ..Self::new(slots, [self.old, self.new], self.eras, self.single, self.rows) }
+        Self {
+            cells: self.cells,
+            rowids: self.rowids,
+            ..Self::new(slots, [self.old, self.new], self.eras, self.single, self.rows)
+        }
     }
 
     /// Across a rebuild, rowids mean nothing and a column may have any other type.
     pub fn rebuilt(&self) -> bool {
         self.eras.0 != self.eras.1
+    }
+
+    /// Whether a rowid means the same row on both sides.
+    pub fn shares_rowids(&self) -> bool {
+        !self.rebuilt() && self.rowids < Rowids::Replaced
     }
 
     pub fn is_fenced(&self) -> bool {
@@ -222,7 +246,7 @@ impl Batch {
     /// A key column of one side, in a form that both sides share and that compares exactly.
     pub fn key_value(&self, side: Side, position: usize) -> String {
         let (slot, value) = (&self.slots[position], format!("v{position}"));
-        let value = if side == Side::Old && self.rebuilt() { retype(&value, &slot.old, &slot.new) } else { value };
+        let value = if side == Side::Old { retype(&value, &slot.old, &slot.new) } else { value };
         comparable(&value, &slot.new.sql_type())
     }
 

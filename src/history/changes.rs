@@ -8,7 +8,7 @@ use super::narrow::Need;
 use super::pairs::Pairs;
 use super::{ChangeTypes, History, Step};
 use crate::host::{Query, Result, Rows};
-use crate::lake::scan::{Side, Window};
+use crate::lake::scan::{Rowids, Side, Window};
 use crate::lake::{Column, SnapshotId};
 
 /// Batches start small, so that a `LIMIT` reads little, and grow, so that a long range takes few queries.
@@ -27,6 +27,8 @@ pub struct Changes {
     keyless: Vec<SnapshotId>,
     /// Rows to be read. It is taken when the key has been checked at the range's end.
     unchecked: Option<i64>,
+    /// Whether a repeated key is left for the caller to judge, by the column `doubted` of the pairs.
+    tolerant: bool,
 }
 
 impl History {
@@ -34,17 +36,15 @@ impl History {
         self.changes_in(self.steps()?, types)
     }
 
-    /// One commit's changes. Under `strict`, only its own gaps matter.
-    pub fn changes_at(self: &Arc<Self>, at: SnapshotId) -> Result<Changes> {
-        let steps: Vec<Step> = self.all_steps()?.into_iter().filter(|step| step.snapshot.id == at).collect();
-        match steps.first().and_then(|step| step.refusal(&self.table.display_name())) {
-            Some(refusal) if self.options.strict => Err(refusal),
-            _ => self.changes_in(steps, ChangeTypes::ALL),
-        }
+    /// One commit's step, if it has one. Under `strict`, only its own gaps matter.
+    pub fn step_at(&self, at: SnapshotId) -> Result<Option<Step>> {
+        let step = self.all_steps()?.into_iter().find(|step| step.snapshot.id == at);
+        let refusal = step.as_ref().and_then(|step| step.refusal(&self.table.display_name(), &self.options));
+        refusal.filter(|_| self.options.strict).map_or(Ok(step), Err)
     }
 
     pub fn changes_in(self: &Arc<Self>, steps: Vec<Step>, types: ChangeTypes) -> Result<Changes> {
-        let keyed = !self.fields.key.is_empty();
+        let keyed = !self.fields.key.is_empty() && self.options.strict;
         let steps: VecDeque<Step> =
             steps.into_iter().filter(|step| types.possible(step.old_rows, step.new_rows)).collect();
         let unchecked = keyed.then(|| steps.iter().map(|step| self.volume(step)).sum::<Result<i64>>()).transpose()?;
@@ -56,6 +56,7 @@ impl History {
             budget: FIRST_BATCH_ROWS,
             keyless: Vec::new(),
             unchecked,
+            tolerant: !self.options.strict,
         })
     }
 
@@ -74,14 +75,21 @@ impl History {
         step.new.or(step.old).map_or(Ok(0), |era| Ok(self.storage(era)?.volume(step.window)))
     }
 
+    /// The columns of the steps from `first` to `last`.
+    pub(super) fn slots(&self, first: &Step, last: &Step) -> Result<Vec<Slot>> {
+        let at = |era: Option<usize>, at| era.map(|era| self.eras[era].columns_at(at)).transpose();
+        let (before, after) = (at(first.old, first.window.before)?, at(last.new, last.window.after)?);
+        let (before, after) = (before.as_deref().or(after.as_deref()), after.as_deref().or(before.as_deref()));
+        let rebuilt = first.old.zip(first.new).is_some_and(|(old, new)| old != new);
+        Ok(Slot::all(&self.fields, before.unwrap_or_default(), after.unwrap_or_default(), rebuilt))
+    }
+
     /// The batch of these steps, or None if they cannot be read in one query.
     pub(super) fn batch(&self, steps: &[Step]) -> Result<Option<Batch>> {
         let (first, last) = (&steps[0], &steps[steps.len() - 1]);
         let Some((old, new)) = first.old.or(first.new).zip(first.new.or(first.old)) else { return Ok(None) };
-        let at = |era: Option<usize>, at| era.map(|era| self.eras[era].columns_at(at)).transpose();
-        let (before, after) = (at(first.old, first.window.before)?, at(last.new, last.window.after)?);
-        let (before, after) = (before.as_ref().or(after.as_ref()), after.as_ref().or(before.as_ref()));
-        let slots = Slot::all(&self.fields, before.unwrap_or(&Vec::new()), after.unwrap_or(&Vec::new()), old != new);
+        let slots = self.slots(first, last)?;
+        let whole = first.old != first.new || slots.iter().any(Slot::is_swapped);
         let (mut sources, mut rows) = ([Source::Empty, Source::Empty], 0);
         for (source, (side, era)) in sources.iter_mut().zip([(Side::Old, old), (Side::New, new)]) {
             let has_rows = |step: &&Step| if side == Side::Old { step.old_rows } else { step.new_rows };
@@ -89,9 +97,9 @@ impl History {
             if windows.is_empty() {
                 continue;
             }
-            // A table that appears, vanishes or is replaced has all its rows on that side.
+            // A table that appears, vanishes or has a column replaced has all its rows on that side.
             let mut read = side;
-            if first.old != first.new {
+            if whole {
                 (read, windows) = (
                     Side::New,
                     vec![Window::state(if side == Side::Old { first.window.before } else { first.window.after })],
@@ -108,13 +116,19 @@ impl History {
             let images = storage.images(read, &windows, directly);
             *source = Source::Table(if read == side { images } else { images.credited_to(first.snapshot.id) });
         }
-        Ok(Some(Batch::new(slots, sources, (old, new), first.window.single, rows)))
+        let mut batch = Batch::new(slots, sources, (old, new), first.window.single, rows);
+        batch.rowids = first.rowids;
+        Ok(Some(batch))
     }
 }
 
 impl Changes {
     pub fn needing(self, need: Need) -> Self {
         Self { need, ..self }
+    }
+
+    pub fn despite_repeated_keys(self) -> Self {
+        Self { tolerant: true, unchecked: None, ..self }
     }
 
     /// The steps that can share a query with the next one.
@@ -166,11 +180,12 @@ impl Changes {
     fn next_pairs(&mut self) -> Result<Option<Pairs>> {
         while let Some((batch, steps)) = self.next_batch()? {
             let near = self.history.around_hits(&batch)?;
-            match self.history.pairing(&batch, near.as_ref(), &steps, &mut self.keyless)? {
+            match self.history.pairing(&batch, near.as_ref(), &steps, &mut self.keyless, self.tolerant)? {
                 Some(pairing) => {
                     let batch = near.filter(|_| pairing.only_hits).unwrap_or(batch);
                     let (batch, fields) =
                         (self.history.narrow(batch, &pairing, self.need, self.types)?, &self.history.fields);
+                    let batch = batch.weighed(&self.history.lake.db, fields)?;
                     return Pairs::new(batch, steps, pairing.matching, pairing.only_hits, fields, self.types).map(Some);
                 }
                 None => self.put_back(steps),
@@ -197,7 +212,17 @@ impl History {
         let window = Window { before, after: snapshot.id, single: false };
         let moves = before < snapshot.id;
         let (old_rows, new_rows) = (moves && old.is_some(), moves && new.is_some());
-        Ok(Step { snapshot, window, old, new, old_rows, new_rows, structural: true, blur: None })
+        let mut rowids = Rowids::Kept;
+        if let Some(era) = old.filter(|_| old == new) {
+            for between in self.lake.snapshots(before.next(), snapshot.id)?.iter() {
+                // Once every row has been replaced, no later doubt matters.
+                match self.storage(era)?.deeds(between)?.rowids {
+                    fate @ (Rowids::Replaced | Rowids::Renumbered) if rowids != Rowids::Replaced => rowids = fate,
+                    _ => {}
+                }
+            }
+        }
+        Ok(Step { snapshot, window, old, new, old_rows, new_rows, structural: true, rowids, blur: None })
     }
 
     /// The whole table at a version, as a batch with only new rows.

@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
+use super::pairing::restarted;
 use super::probe::{Doubt, probe, probe_rowids};
 use super::steps::Blur;
-use super::{ChangeTypes, History, Options, Step};
+use super::{ChangeTypes, History, Options, Step, Witness, stored_key};
 use crate::host::{Call, Function, Parameter, Plan, Result, Rows, Value, columns};
+use crate::lake::scan::{LossKind, Side};
 use crate::lake::store::{self, Amendment};
-use crate::lake::{DUCKLAKE_NAME, Lake, Object, ObjectKind, RANGE, Range, SnapshotId, locate_all};
+use crate::lake::{DUCKLAKE_NAME, Lake, Object, ObjectKind, RANGE, Range, SnapshotId, locate_in_range};
 
 pub const FUNCTION: Function = Function {
     name: "check_history",
     positional: &[Parameter::any("tables")],
-    named: &[RANGE, DUCKLAKE_NAME],
-    description: "Lists what weakens these tables' history: expired snapshots, rebuilds, unsound rowids, commits with no \
-                  author or message, amendments and expired tags. No rows means that it found none.",
+    named: &[RANGE, DUCKLAKE_NAME, &[Parameter::flag("deep", false)]],
+    description: "Lists what weakens these tables' history: expired snapshots, rebuilds, unsound rowids, repeated keys, \
+                  commits with no author or message, amendments and expired tags. deep also holds every commit against \
+                  DuckLake's own time travel. No rows means that it found none.",
     example: "FROM check_history('*')",
     plan,
 };
@@ -25,23 +28,57 @@ pub struct Finding {
     pub detail: String,
 }
 
+impl Finding {
+    /// An error is a stretch of history that cannot be trusted. `keyed` says that the table has a stored key.
+    fn severity(&self, keyed: bool) -> &'static str {
+        match self.finding {
+            "expired_gap" | "folded_deletes" | "flushed_rows" | "repeated_key" | "mismatch" => "error",
+            "repeated_rowids" | "renumbered_rows" if !keyed => "error",
+            "repeated_rowids" | "renumbered_rows" | "rebuilt" if keyed => "info",
+            "dropped" => "info",
+            _ => "warning",
+        }
+    }
+}
+
 fn plan(call: &Call) -> Result<Plan> {
     call.begin()?;
-    let (lake, tables) = locate_all(call, |lake| Ok(lake.head), |location, _| location.table(call))?;
-    let (range, options) = (lake.range(&call.args)?, Options::of(call)?);
-    let result = columns(&["table_name VARCHAR", "snapshot_id BIGINT", "finding VARCHAR", "detail VARCHAR"]);
-    Ok(Plan::new(result, move |_| {
-        let row = |table: Option<String>, found: Finding| -> Vec<Value> {
-            vec![table.into(), found.snapshot.into(), found.finding.into(), found.detail.into()]
+    let (lake, tables, range) = locate_in_range(call, false)?;
+    let (options, deep) = (Options::of(call)?, call.args.flag("deep", false)?);
+    let whole_lake = call.args.required::<Vec<String>>("tables")?.iter().any(|name| name.trim() == "*");
+    if let [view] = &tables[..]
+        && !call.args.required::<Vec<String>>("tables")?.iter().any(|name| name.trim_end().ends_with('*'))
+    {
+        view.clone().into_table()?;
+    }
+    let result = ["table_name VARCHAR", "snapshot_id BIGINT", "finding VARCHAR", "detail VARCHAR", "severity VARCHAR"];
+    Ok(Plan::new(columns(&result), move |_| {
+        let row = |table: Option<String>, keyed: bool, found: Finding| -> Vec<Value> {
+            let severity = found.severity(keyed);
+            vec![table.into(), found.snapshot.into(), found.finding.into(), found.detail.into(), severity.into()]
         };
         let (amendments, mut rows) = (store::amendments(&lake)?, Vec::new());
         for table in tables.iter().filter(|table| table.kind == ObjectKind::Table) {
-            let found = findings(&lake, table, range, &options, &amendments)?;
-            rows.extend(found.into_iter().map(|found| row(Some(table.display_name()), found)));
+            let keyed = !stored_key(&lake, table)?.is_empty();
+            let found = findings(&lake, table, range, &options, &amendments, deep)?;
+            rows.extend(found.into_iter().map(|found| row(Some(table.display_name()), keyed, found)));
         }
-        rows.extend(expired_tags(&lake, range)?.into_iter().map(|found| row(None, found)));
+        let vanished = if whole_lake { vanished_tables(&lake, range)? } else { Vec::new() };
+        rows.extend(vanished.into_iter().chain(expired_tags(&lake, range)?).map(|found| row(None, false, found)));
         Ok(Rows::values(rows))
     }))
+}
+
+/// Expiry takes a dropped table out of the catalog, name and all.
+fn vanished_tables(lake: &Lake, range: Range) -> Result<Vec<Finding>> {
+    let mut found = Vec::new();
+    for snapshot in lake.snapshots(range.start.unwrap_or(lake.oldest), range.end)?.iter() {
+        for id in snapshot.dropped_tables().filter(|&id| lake.objects().iter().all(|object| object.id != id)) {
+            let detail = format!("the table with id {id} was dropped or replaced, and all its snapshots have expired");
+            found.push(Finding { snapshot: snapshot.id, finding: "expired_start", detail });
+        }
+    }
+    Ok(found)
 }
 
 pub fn expired_tags(lake: &Lake, range: Range) -> Result<Vec<Finding>> {
@@ -55,16 +92,18 @@ pub fn expired_tags(lake: &Lake, range: Range) -> Result<Vec<Finding>> {
     Ok(found)
 }
 
-/// Looks at the table and at each that it replaced, by rowid, whatever key is stored.
+/// Looks at the table and at each that it replaced, by rowid, and then by its stored key.
 pub fn findings(
     lake: &Lake,
     table: &Object,
     range: Range,
     options: &Options,
     amendments: &[Amendment],
+    deep: bool,
 ) -> Result<Vec<Finding>> {
-    let (lineage, mut found) = (lake.lineage(table), Vec::new());
+    let (lineage, name, mut found) = (lake.lineage(table), table.display_name(), Vec::new());
     let options = Options { key: Some(Vec::new()), strict: false, ..options.clone() };
+    let mut histories = Vec::new();
     for (index, names) in lineage.chunk_by(|a, b| a.id == b.id).enumerate() {
         let (began, last) = (names[0].span.begin, &names[names.len() - 1]);
         if index > 0 && range.contains(began) {
@@ -78,19 +117,91 @@ pub fn findings(
         for step in &steps {
             check_commit(&history, step, amendments, &mut found)?;
         }
+        check_reloads(&history, &steps, index > 0, &mut found)?;
         check_rowids(&history, steps, &mut found)?;
+        histories.push(history);
+    }
+    let oldest = lake.oldest;
+    if oldest.0 > 0 && range.start.is_none_or(|start| start <= oldest) && lineage[0].span.begin <= oldest {
+        let replaced = || {
+            Ok::<_, crate::host::Error>(lake.snapshots(oldest, oldest)?.iter().any(|first| first.may_drop_a_table()))
+        };
+        if lineage[0].span.begin < oldest && range.start != Some(oldest) || range.start.is_none() || replaced()? {
+            let detail =
+                format!("the snapshots before {oldest} have expired, so the history of {name} starts after that one");
+            found.push(Finding { snapshot: oldest, finding: "expired_start", detail });
+        }
+    }
+    if let Some(end) = table.span.end.filter(|&end| range.contains(end) && lake.object_at(table.id, end).is_none()) {
+        let detail = "the table was dropped. Its history lasts until its snapshots expire".to_owned();
+        found.push(Finding { snapshot: end, finding: "dropped", detail });
+    }
+    if !stored_key(lake, table)?.is_empty() {
+        let keyed = History::open(lake, table.clone(), range, Options { key: None, ..options })?;
+        for repeat in if keyed.fields.key.is_empty() { Vec::new() } else { keyed.repeated_keys()? } {
+            let others = if repeat.keys > 1 {
+                format!(", and likewise for {} more keys", repeat.keys - 1)
+            } else {
+                String::new()
+            };
+            let detail = format!(
+                "several rows have {}{others}, so their history is in doubt until one is left. db_write in mode 'sync' \
+                 repairs the table",
+                repeat.example
+            );
+            found.push(Finding { snapshot: repeat.snapshot, finding: "repeated_key", detail });
+        }
+        histories = vec![keyed];
+    }
+    for history in histories.iter().filter(|_| deep) {
+        for snapshot in Witness::new(&lake.db).all_mismatches(history)? {
+            let detail = format!(
+                "the changes that lakeledger reads do not lead to the rows of {name} that DuckLake's own time travel \
+                 gives. One of the two is wrong here: please report it"
+            );
+            found.push(Finding { snapshot, finding: "mismatch", detail });
+        }
     }
     found.sort_by_key(|finding| (finding.snapshot, finding.finding));
     // A rebuild is a step of both tables.
-    found.dedup_by(|a, b| (a.snapshot, a.finding, &a.detail) == (b.snapshot, b.finding, &b.detail));
+    found.dedup_by(|a, b| {
+        (a.snapshot, a.finding) == (b.snapshot, b.finding) && (a.detail == b.detail || a.finding == "expired_start")
+    });
     Ok(found)
+}
+
+/// A table that one commit empties and the next fills has no updates, even by key.
+fn check_reloads(history: &History, steps: &[Step], replaces: bool, found: &mut Vec<Finding>) -> Result<()> {
+    let with_rows: Vec<&Step> = steps.iter().filter(|step| step.old_rows || step.new_rows).collect();
+    for (step, next) in with_rows.iter().zip(with_rows.iter().skip(1)) {
+        let (Some(era), at) = (step.new, step.snapshot.id) else { continue };
+        let may_empty = if step.old.is_none() { replaces } else { !step.new_rows };
+        if !may_empty || !next.new_rows || next.old_rows || !history.storage(era)?.may_be_empty(at) {
+            continue;
+        }
+        let state = history.net_step(None, at)?;
+        if !history.has_rows(&state, Side::New)? && (step.old.is_none() || history.has_rows(step, Side::Old)?) {
+            let detail = format!(
+                "the table was emptied here and filled at snapshot {}, so every row shows as deleted and inserted. Do \
+                 both in one transaction, or use db_write in mode 'sync'",
+                next.snapshot.id
+            );
+            found.push(Finding { snapshot: at, finding: "emptied", detail });
+        }
+    }
+    Ok(())
 }
 
 fn check_commit(history: &Arc<History>, step: &Step, amendments: &[Amendment], found: &mut Vec<Finding>) -> Result<()> {
     let snapshot = &step.snapshot;
     let mut add = |finding, detail: String| found.push(Finding { snapshot: snapshot.id, finding, detail });
     if let Some(blur) = step.blur {
-        let finding = if matches!(blur, Blur::Expired(..)) { "expired_gap" } else { "folded_deletes" };
+        let finding = match blur {
+            Blur::Expired(..) if snapshot.id == history.lake.oldest => "expired_start",
+            Blur::Expired(..) => "expired_gap",
+            Blur::Lost(loss) if loss.kind == LossKind::FoldedDeletes => "folded_deletes",
+            Blur::Lost(_) => "flushed_rows",
+        };
         add(finding, blur.cause(&history.table.display_name()));
     }
     let blank = |text: &Option<String>| text.as_deref().is_none_or(|text| text.trim().is_empty());
@@ -138,7 +249,8 @@ impl History {
     /// Each of these steps whose rows cannot be trusted to pair by rowid.
     pub(super) fn rowid_doubts(self: &Arc<Self>, steps: Vec<Step>) -> Result<Vec<(SnapshotId, Doubt)>> {
         let (mut changes, mut doubts) = (self.changes_in(steps, ChangeTypes::UPDATES)?, Vec::new());
-        while let Some((batch, _)) = changes.next_batch()? {
+        while let Some((batch, steps)) = changes.next_batch()? {
+            doubts.extend(restarted(&batch, &steps));
             doubts.extend(self.doubts(&batch, &probe_rowids(&self.lake.db, &batch, &self.fields)?)?);
         }
         Ok(doubts)
@@ -146,15 +258,19 @@ impl History {
 
     /// Whether a user's commit changed the table. A flush of inlined deletes is logged as a delete, and is none.
     fn is_own_change(&self, step: &Step) -> Result<bool> {
-        let touch = step.new.map(|era| step.snapshot.touch(self.eras[era].table().id)).unwrap_or_default();
         if step.blur.is_some() {
-            return Ok(touch.is_change() || self.is_named_at(step.snapshot.id));
+            return Ok(self.acts(&step.snapshot)?.is_change());
         }
-        if step.structural || touch.inserted || !touch.deleted_from_files {
-            return Ok(true);
-        }
+        let touch = step.new.map(|era| step.snapshot.touch(self.eras[era].table().id)).unwrap_or_default();
+        Ok(step.structural
+            || step.new_rows
+            || (touch.deleted && !touch.deleted_from_files)
+            || self.has_rows(step, Side::Old)?)
+    }
+
+    fn has_rows(&self, step: &Step, side: Side) -> Result<bool> {
         let Some(batch) = self.batch(std::slice::from_ref(step))? else { return Ok(false) };
-        let rows = batch.side(crate::lake::scan::Side::Old, &[], &self.fields, false)?;
+        let rows = batch.side(side, &[], &self.fields, false)?;
         Ok(!self.lake.db.query(&format!("SELECT 1 FROM ({rows}) LIMIT 1"))?.is_empty())
     }
 }

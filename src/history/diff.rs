@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use super::batch::Batch;
 use super::feed::CHANGE_TYPES;
 use super::fields::{Fields, with_fields};
 use super::pairs::Pairs;
 use super::probe::probe;
+use super::steps::Blur;
 use super::view_diff::ViewDiff;
 use super::{ChangeTypes, History, Need, OPTIONS, Options, Step};
 use crate::host::{Call, Function, Parameter, Plan, Query, Result, Rows, columns};
-use crate::lake::scan::Side;
+use crate::lake::scan::{Loss, Rowids, Side};
 use crate::lake::{DUCKLAKE_NAME, ObjectKind, Range, SnapshotId, locate};
 
 pub const FUNCTION: Function = Function {
@@ -50,7 +52,7 @@ fn plan(call: &Call) -> Result<Plan> {
     }
     let history = History::at(call, &location, Range { start: Some(from.next()), end: to }, options)?;
     Ok(Plan::new(with_fields(columns(COLUMNS), &history.fields.key), move |_| {
-        let changes = history.net_changes(from, to, types)?.needing(Need::Cells);
+        let changes = history.changes_in(vec![history.net_step_checked(from, to)?], types)?.needing(Need::Cells);
         Ok(Rows::Queries(Box::new(changes.map(move |pairs| Ok(query(&history.fields, &pairs?, backward))))))
     }))
 }
@@ -68,27 +70,20 @@ fn query(fields: &Fields, pairs: &Pairs, backward: bool) -> Query {
 }
 
 impl History {
-    /// The rows that differ between two versions. The history's range must be the snapshots after `from`, up to `to`.
-    pub fn net_changes(
-        self: &Arc<Self>,
-        from: SnapshotId,
-        to: SnapshotId,
-        types: ChangeTypes,
-    ) -> Result<super::Changes> {
+    /// The step between two versions. The history's range must be the snapshots after `from`, up to `to`.
+    pub fn net_step_checked(self: &Arc<Self>, from: SnapshotId, to: SnapshotId) -> Result<Step> {
         let step = self.net_step(Some(from), to)?;
-        self.look_back_to(SnapshotId::ORIGIN);
         if self.options.strict {
             self.check_net_step(&step)?;
         }
-        self.changes_in(vec![step], types)
+        Ok(step)
     }
 
     /// The whole table at a version: the rowid, then each column. The history's range must end there.
     pub fn rows_at(&self, at: SnapshotId, nested: bool) -> Result<String> {
-        self.look_back_to(SnapshotId::ORIGIN);
         let table = self.table.display_name();
         let Some((batch, step)) = self.state(at)? else { bail!("{table} did not exist at snapshot {at}") };
-        self.check_folded_deletes(&step)?;
+        self.check_losses(&step)?;
         batch.refuse_if_uncommitted(nested, &table)?;
         let positions: Vec<usize> = (0..batch.slots.len()).collect();
         Ok(format!(
@@ -97,15 +92,13 @@ impl History {
         ))
     }
 
-    fn check_folded_deletes(&self, step: &Step) -> Result<()> {
-        let (table, from) = (self.table.display_name(), step.window.before);
+    fn check_losses(&self, step: &Step) -> Result<()> {
+        let ends = [step.window.before, step.window.after];
         for era in step.old.into_iter().chain(step.new) {
-            let blurs = |&(first, last): &(SnapshotId, SnapshotId)| {
-                [from, step.window.after].iter().any(|at| (first..last).contains(at))
-            };
-            if let Some((first, last)) = self.storage(era)?.folded_deletes()?.into_iter().find(blurs) {
-                let cause = super::steps::Blur::FoldedDeletes(first, last).cause(&table);
-                bail!("{cause}. Compare versions outside those snapshots, or pass strict := false");
+            let blurs = |loss: &Loss| ends.iter().any(|at| (loss.first..loss.last).contains(at));
+            if let Some(loss) = self.storage(era)?.losses()?.into_iter().find(blurs) {
+                let ways_out = [("", "choose a version outside those snapshots"), ("strict", "pass strict := false")];
+                bail!("{}. {}", Blur::Lost(loss).cause(&self.table.display_name()), self.options.offer(&ways_out));
             }
         }
         Ok(())
@@ -114,15 +107,15 @@ impl History {
     /// Without a key, two states can be compared only if rowids meant the same rows all the way between them.
     fn check_net_step(self: &Arc<Self>, step: &Step) -> Result<()> {
         let (table, from) = (self.table.display_name(), step.window.before);
-        let way_out =
-            "Pass key := ['column'] or store one with set_table_key, or pass strict := false to go by rowid anyway";
+        let way_out = self.options.offer_a_key();
         if step.old.is_none() && self.lake.lineage(&self.table).iter().any(|earlier| earlier.span.contains(from)) {
             bail!("{table} was rebuilt after snapshot {from}, so its rowids then and now are unrelated. {way_out}");
         }
-        self.check_folded_deletes(step)?;
+        self.check_losses(step)?;
         let paired = step.old_rows && step.new_rows && step.old == step.new;
         let batch = if paired { self.batch(std::slice::from_ref(step))? } else { None };
-        let Some(batch) = batch.filter(|batch| batch.key_slots(&self.fields).is_none()) else { return Ok(()) };
+        let by_rowid = |batch: &Batch| batch.key_slots(&self.fields).is_none() && batch.rowids != Rowids::Replaced;
+        let Some(batch) = batch.filter(by_rowid) else { return Ok(()) };
         let facts = probe(&self.lake.db, &batch, &[], &self.fields, false)?;
         let Some(facts) = facts.first().filter(|facts| facts.both_sides) else { return Ok(()) };
         let (blurred, exact): (Vec<Step>, Vec<Step>) =

@@ -18,11 +18,11 @@ pub struct Field {
     /// Whether it exists at the end of the range.
     pub live: bool,
     pub label: Option<String>,
-    /// For a nested column, the rebuilds that it came through, oldest first. Its fields have new ids after each.
+    /// For a nested column, each time that it was replaced, oldest first. Its fields have new ids after each.
     pub rebuilds: Vec<Rebuild>,
 }
 
-/// A column as the era `from` left it, and as the next one began it.
+/// A column as it left the era `from`, and as its namesake began.
 #[derive(Debug, Clone)]
 pub struct Rebuild {
     pub from: usize,
@@ -33,7 +33,7 @@ pub struct Rebuild {
 impl Field {
     /// A value of `column`, which is this field's definition at some time in `era`, in the type that results give it.
     pub fn carry<'a>(&'a self, mut value: String, mut column: &'a Column, era: usize) -> String {
-        if era != self.era && self.rebuilds.is_empty() {
+        if (era, column.id) != (self.era, self.column.id) && self.rebuilds.is_empty() {
             return retype(&value, column, &self.column);
         }
         // A conversion repeats its argument, so a lambda names it, or a chain of them would grow exponentially.
@@ -42,7 +42,8 @@ impl Field {
             true => value,
             false => format!("list_transform([{value}], lambda {CARRIED}: {conversion})[1]"),
         };
-        for Rebuild { left, began, .. } in self.rebuilds.iter().filter(|rebuild| rebuild.from >= era) {
+        let first = (era, column.id);
+        for Rebuild { left, began, .. } in self.rebuilds.iter().skip_while(|past| (past.from, past.left.id) != first) {
             value = apply(value, convert(CARRIED, column, left, Missing::Null));
             value = apply(value, retype(CARRIED, left, began));
             column = began;
@@ -80,7 +81,7 @@ impl Fields {
         let chosen = options.columns.as_ref().map(|names| pick(all, names, table, "columns")).transpose()?;
         let key = options.key.as_ref().map_or(Ok(stored_key), |names| pick(&live, names, table, "key"))?;
         let filter = options.row_filter.as_ref().map(|predicate| RowFilter::new(db, predicate, &live)).transpose()?;
-        // A name that was dropped and added again means both columns, and a whole row shows the later one.
+        // A name that a dropped column left to a renamed one means both, and a whole row shows the later one.
         let names =
             |field: &&Field| chosen.iter().flatten().any(|named| same_name(&named.column.name, &field.column.name));
         let compared = all.iter().filter(|field| chosen.is_none() || names(field)).cloned().collect();

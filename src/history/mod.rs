@@ -16,9 +16,12 @@ mod options;
 mod pairing;
 mod pairs;
 mod probe;
+mod repeats;
 mod steps;
 mod subject;
+mod verify;
 mod view_diff;
+mod weight;
 
 pub mod blame;
 pub mod check;
@@ -38,3 +41,4 @@ pub use options::{ChangeTypes, OPTIONS, Options, TABLE, option_parameters};
 pub use pairs::Pairs;
 pub use steps::Step;
 pub use subject::History;
+pub use verify::{Digest, Witness};

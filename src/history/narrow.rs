@@ -1,8 +1,8 @@
 //! Leaves out of a batch the columns in which the caller would find nothing. Most commits change few columns.
 
-use super::batch::{Batch, Source};
+use super::batch::{Batch, Slot, Source};
 use super::pairing::Pairing;
-use super::pairs::{Matching, SMALL_CELLS};
+use super::pairs::Matching;
 use super::probe::probe;
 use super::{ChangeTypes, History};
 use crate::host::Result;
@@ -26,7 +26,8 @@ impl History {
             (Need::UpdatedCells, Matching::Never, ..) => compared.into_iter().collect(),
             (_, Matching::Rowid | Matching::Key | Matching::KeyThenRowid, Source::Table(old), Source::Table(new)) => {
                 // The proof goes by rowid, so it holds only if the two rows of each pair have the same one.
-                let by_rowid = !batch.rebuilt() && !pairing.facts.iter().flatten().any(|facts| facts.moved);
+                let comparable = batch.shares_rowids() && !batch.slots.iter().any(Slot::is_swapped);
+                let by_rowid = comparable && !pairing.facts.iter().flatten().any(|facts| facts.moved);
                 if !by_rowid || (need == Need::Cells && self.may_show_whole_rows(&batch, pairing, types)?) {
                     return Ok(batch);
                 }
@@ -43,7 +44,7 @@ impl History {
         let facts = match &pairing.facts {
             _ if !types.insert && !types.delete => return Ok(false),
             Some(facts) => facts,
-            None if batch.cells <= SMALL_CELLS => return Ok(true),
+            None if batch.is_small() => return Ok(true),
             None => {
                 probed = probe(&self.lake.db, batch, &[], &self.fields, false)?;
                 &probed

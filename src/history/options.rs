@@ -1,7 +1,7 @@
 //! The options that the history functions share.
 
 use crate::adopt;
-use crate::host::{Call, Parameter, Result};
+use crate::host::{Call, Function, Parameter, Result};
 use crate::input::refuse_unseen;
 use crate::lake::settings;
 use crate::sql::Fragment;
@@ -20,8 +20,10 @@ pub const fn option_parameters(nan_is_null: bool) -> [Parameter; 5] {
     ]
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Options {
+    /// The function that was called, whose arguments are the ways out that an error can offer.
+    pub function: &'static Function,
     /// None takes the stored key, and an empty list is no key.
     pub key: Option<Vec<String>>,
     pub columns: Option<Vec<String>>,
@@ -47,6 +49,7 @@ impl Options {
             bail!("columns is empty. Name at least one column, or leave it out for all of them");
         }
         Ok(Self {
+            function: call.function,
             minds_predecessors: false,
             key: call.args.optional("key")?,
             columns,
@@ -55,6 +58,29 @@ impl Options {
             strict: call.args.flag("strict", true)?,
             read_files: call.caller.setting::<Option<bool>>(settings::READ_FILES.name)?.unwrap_or(true),
         })
+    }
+
+    /// A sentence of those ways out that the function has. Each comes with the argument that it needs, if any.
+    pub fn offer(&self, ways: &[(&str, &str)]) -> String {
+        let takes = |argument: &str| argument.is_empty() || self.function.named().any(|own| own.name == argument);
+        let ways: Vec<&str> = ways.iter().filter(|(argument, _)| takes(argument)).map(|(_, way)| *way).collect();
+        let mut sentence = match ways.split_last() {
+            Some((last, others @ [_, ..])) => format!("{}, or {last}", others.join(", ")),
+            _ => ways.concat(),
+        };
+        if let Some(first) = sentence.get_mut(..1) {
+            first.make_ascii_uppercase();
+        }
+        sentence
+    }
+
+    /// The ways out when rowids cannot pair the rows.
+    pub fn offer_a_key(&self) -> String {
+        self.offer(&[
+            ("key", "pass key := ['column']"),
+            ("", "store a key with set_table_key"),
+            ("strict", "pass strict := false to pair by rowid anyway"),
+        ])
     }
 }
 

@@ -6,6 +6,7 @@ use super::probe::{Doubt, Facts, probe, probe_rowids};
 use super::{History, Step};
 use crate::host::{Error, Result};
 use crate::lake::SnapshotId;
+use crate::lake::scan::Rowids;
 
 /// The key of a larger table is checked whole only when the call reads about as many rows anyway.
 const ALWAYS_CHECK_KEY_ROWS: i64 = 1_000_000;
@@ -28,6 +29,7 @@ impl History {
         near: Option<&Batch>,
         steps: &[Step],
         keyless: &mut Vec<SnapshotId>,
+        tolerant: bool,
     ) -> Result<Option<Pairing>> {
         let (db, fields) = (&self.lake.db, &self.fields);
         let key = batch.key_slots(fields).filter(|_| !keyless.contains(&steps[0].snapshot.id));
@@ -39,7 +41,10 @@ impl History {
         let paired = steps.iter().any(|step| step.old_rows && step.new_rows);
         // One row cannot repeat a key.
         let needs_no_key = key.is_none() || (!paired && near.and_then(Batch::most_rows).is_some_and(|rows| rows <= 1));
-        if needs_no_key && (!paired || batch.rebuilt()) {
+        if needs_no_key && (!paired || !batch.shares_rowids()) {
+            if let Some(&(step, doubt)) = restarted(batch, steps).first().filter(|_| paired && self.options.strict) {
+                return Err(self.refuse(step, doubt));
+            }
             return Ok(Some(Pairing { matching: Matching::Never, only_hits: true, facts: None }));
         }
         // The filter may reach the scans if it splits no pair: if each row that it keeps has its partner kept too.
@@ -63,16 +68,17 @@ impl History {
         if !only_hits {
             facts = probe(db, batch, &key, fields, false)?;
         }
-        let known = keyless.len();
-        for facts in &facts {
-            match &facts.repeated {
-                Some(_) if facts.only_blank_repeats => keyless.push(facts.step),
-                Some(key) => return Err(repeated_key(&self.table.display_name(), facts.step, key)),
-                None => {}
+        let (known, mut repeats) = (keyless.len(), false);
+        for facts in facts.iter().filter(|facts| facts.repeated.is_some()) {
+            match &facts.repeated_hit {
+                _ if facts.only_blank_repeats => keyless.push(facts.step),
+                Some(key) if !tolerant => return Err(self.refuse_repeat(facts.step, key)),
+                _ => repeats = true,
             }
         }
-        let matching = match facts.iter().any(|facts| facts.lost && facts.found) && !batch.rebuilt() {
+        let matching = match facts.iter().any(|facts| facts.lost && facts.found) && batch.shares_rowids() {
             _ if !paired => Matching::Never,
+            _ if repeats => Matching::RepeatedKey,
             true => Matching::KeyThenRowid,
             false => Matching::Key,
         };
@@ -80,7 +86,7 @@ impl History {
     }
 
     /// Each step's check sees only that step's rows. This one finds a key that was repeated a row at a time.
-    pub(super) fn check_key_at_end(&self, changed: i64) -> Result<()> {
+    pub fn check_key_at_end(&self, changed: i64) -> Result<()> {
         if self.era_at(self.range.end).is_none() {
             return Ok(());
         }
@@ -90,7 +96,7 @@ impl History {
             let batch = self.around_hits(&batch)?.unwrap_or(batch);
             for facts in probe(&self.lake.db, &batch, &key, &self.fields, true)? {
                 if let Some(key) = facts.repeated.filter(|_| !facts.only_blank_repeats) {
-                    return Err(repeated_key(&self.table.display_name(), facts.step, &key));
+                    return Err(self.refuse_repeat(facts.step, &key));
                 }
             }
         }
@@ -103,24 +109,37 @@ impl History {
         for facts in facts {
             // Over several commits a delete and an insert are no sign of anything, so each commit is asked instead.
             let doubt = facts.doubt(|| self.storage(batch.eras.1)?.was_sorted())?;
-            doubts.extend(
-                doubt.filter(|&doubt| batch.single || doubt == Doubt::Repeated).map(|doubt| (facts.step, doubt)),
-            );
+            let one_commit = batch.single || batch.rowids == Rowids::Carried;
+            doubts
+                .extend(doubt.filter(|&doubt| one_commit || doubt == Doubt::Repeated).map(|doubt| (facts.step, doubt)));
         }
         Ok(doubts)
     }
 
     pub(super) fn refuse(&self, step: SnapshotId, doubt: Doubt) -> Error {
+        Error::new(format!("{}. {}", doubt.cause(&self.table.display_name(), step), self.options.offer_a_key()))
+    }
+
+    pub fn refuse_repeat(&self, step: SnapshotId, key: &str) -> Error {
+        let ways_out = self.options.offer(&[
+            ("", "add a column to the key"),
+            ("row_filter", "leave those rows out with row_filter"),
+            ("start_snapshot", "choose a range without the repeat"),
+            ("key", "pass key := [] to match by rowid"),
+            ("strict", "pass strict := false to match those rows as well as can be"),
+        ]);
         Error::new(format!(
-            "{}. Pass key := ['column'] or store one with set_table_key, or pass strict := false to pair by rowid anyway",
-            doubt.cause(&self.table.display_name(), step)
+            "the key is repeated in {} at snapshot {step}: {key}. {ways_out}",
+            self.table.display_name()
         ))
     }
 }
 
-pub fn repeated_key(table: &str, step: impl std::fmt::Display, key: &str) -> Error {
-    Error::new(format!(
-        "the key is repeated in {table} at snapshot {step}: {key}. Add a column to the key, choose a range without the \
-         repeat, or pass key := [] to match by rowid"
-    ))
+/// The doubt over a batch whose writer numbered its rows afresh.
+pub(super) fn restarted(batch: &Batch, steps: &[Step]) -> Vec<(SnapshotId, Doubt)> {
+    steps
+        .iter()
+        .filter(|_| batch.rowids == Rowids::Renumbered)
+        .map(|step| (step.snapshot.id, Doubt::Restarted))
+        .collect()
 }

@@ -8,9 +8,6 @@ use crate::host::{Delivery, Query, Result, Value};
 use crate::lake::scan::{Side, TEMPORARY_ROWIDS};
 use crate::sql::{self, fill, join, nullable};
 
-/// Up to this many cells, a batch's result is held in memory and put in rowid order.
-pub const SMALL_CELLS: i64 = 500_000;
-
 /// How rows find their partners.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Matching {
@@ -22,6 +19,8 @@ pub enum Matching {
     Key,
     /// By key, and what is left by rowid: an edit of the key itself.
     KeyThenRowid,
+    /// The same, but rows that share a key pair by rowid, or else only with their equals.
+    RepeatedKey,
 }
 
 pub struct Pairs {
@@ -29,24 +28,28 @@ pub struct Pairs {
     /// - `step`, `kind` (`insert`, `update` or `delete`), `rid` (the newer rowid) and `old_rid`;
     /// - `o<position>` and `n<position>` for each slot, and `old_hit` for the row filter's verdict on the old image;
     /// - `changed`, the positions of the cells that differ, or of an inserted or deleted row's non-NULL cells;
+    /// - `doubted`, whether it shares its key with another row, so that its partner is a guess;
     /// - `moved`, whether it is no change at all when no cell differs.
     all: String,
     pub batch: Batch,
     pub steps: Vec<Step>,
 }
 
-/// The rowids that link a key that vanished to one that appeared. Temporary rowids link nothing.
+/// The rowids that link rows that the key leaves unmatched. Temporary rowids link nothing.
 const EDITED_KEYS: &str = "
-    WITH edited AS MATERIALIZED (
-        SELECT step, rid, rid AS link
-        FROM (SELECT step, rid, is_old, count(*) OVER (PARTITION BY step, {parts}) = 1 AS alone FROM ({identities}))
-        WHERE rid < {temporary}
-        GROUP BY step, rid HAVING count(*) = 2 AND sum(is_old) = 1 AND bool_and(alone)
+    WITH counted AS (
+        SELECT *, count(*) OVER same AS images, greatest(sum(is_old) OVER same, sum(1 - is_old) OVER same) > 1 AS repeats
+        FROM ({identities}) WINDOW same AS (PARTITION BY step, {parts})
+    ),
+    repeated AS (SELECT DISTINCT step AS repeated_at, {parts} FROM counted WHERE repeats),
+    edited AS MATERIALIZED (
+        SELECT step, rid, rid AS link FROM counted WHERE rid < {temporary} AND {shares_rowids}
+        GROUP BY step, rid HAVING count(*) = 2 AND sum(is_old) = 1 AND bool_and(images = 1 OR repeats)
     )";
 
 const JOINED: &str = "
     {with}
-    SELECT {step} AS step, {rid} AS rid, o.rid AS old_rid, o.hit AS old_hit, {kind} AS kind{values}
+    SELECT {step} AS step, {rid} AS rid, o.rid AS old_rid, o.hit AS old_hit, {doubted} AS doubted, {kind} AS kind{values}
     FROM ({old}) o {join} JOIN ({new}) n ON {condition}
     WHERE {wanted}";
 
@@ -72,7 +75,7 @@ impl Pairs {
         let changed = format!("list_concat([]::INTEGER[]{})", join(changed, ""));
         let moved = match matching {
             _ if !batch.single => "kind = 'update'",
-            Matching::Key | Matching::KeyThenRowid => "kind = 'update' AND rid <> old_rid",
+            Matching::Key | Matching::KeyThenRowid | Matching::RepeatedKey => "kind = 'update' AND rid <> old_rid",
             _ => "false",
         };
         Ok(Self { all: format!("SELECT *, {changed} AS changed, {moved} AS moved FROM ({rows})"), batch, steps })
@@ -132,15 +135,15 @@ impl Pairs {
 
     /// A join must read one side whole anyway, and runs faster when no stream holds it up.
     pub fn delivery(&self) -> Delivery {
-        match self.is_small() {
-            true => Delivery::Held,
-            false if self.batch.two_sided() => Delivery::Staged,
-            false => Delivery::Streamed,
+        match self.batch.is_small() {
+            true if self.batch.is_bounded() => Delivery::Held,
+            small if small || self.batch.two_sided() => Delivery::Staged,
+            _ => Delivery::Streamed,
         }
     }
 
     pub fn is_small(&self) -> bool {
-        self.batch.cells <= SMALL_CELLS
+        self.batch.is_small()
     }
 }
 
@@ -163,7 +166,7 @@ fn unpaired(batch: &Batch, old: &str, new: &str, types: ChangeTypes) -> String {
             .map(|at| format!(", {} AS o{at}, {} AS n{at}", value(at, Side::Old), value(at, Side::New)));
         let (values, old_rid) = (join(values, ""), if side == Side::Old { "rid" } else { "NULL::BIGINT" });
         format!(
-            "SELECT step, rid, {old_rid} AS old_rid, hit AS old_hit, '{kind}' AS kind{values} FROM ({source}) WHERE hit AND {wanted}"
+            "SELECT step, rid, {old_rid} AS old_rid, hit AS old_hit, false AS doubted, '{kind}' AS kind{values} FROM ({source}) WHERE hit AND {wanted}"
         )
     };
     let (deletes, inserts) =
@@ -182,23 +185,39 @@ fn joined(
     fields: &Fields,
     types: ChangeTypes,
 ) -> Result<String> {
-    let keyed = matches!(matching, Matching::Key | Matching::KeyThenRowid);
+    let keyed = matches!(matching, Matching::Key | Matching::KeyThenRowid | Matching::RepeatedKey);
     let key = &batch.key_slots(fields).filter(|_| keyed).unwrap_or_default();
     let with = match matching {
-        Matching::KeyThenRowid => {
+        Matching::KeyThenRowid | Matching::RepeatedKey => {
             let parts = join((0..key.len()).map(|index| format!("k{index}")), ", ");
             let (identities, temporary) = (identities(batch, key, fields, false)?, TEMPORARY_ROWIDS.to_string());
-            fill(EDITED_KEYS, &[("parts", &parts), ("identities", &identities), ("temporary", &temporary)])
+            let shares = batch.shares_rowids().to_string();
+            fill(
+                EDITED_KEYS,
+                &[
+                    ("parts", &parts),
+                    ("identities", &identities),
+                    ("temporary", &temporary),
+                    ("shares_rowids", &shares),
+                ],
+            )
         }
         _ => String::new(),
     };
     // Each side gets the columns `m0`, `m1` and so on, which are equal in a pair.
     let marks = |side: Side| -> Vec<String> {
         let key = key.iter().map(|&at| batch.key_value(side, at));
+        let unless_linked = |part: String| format!("CASE WHEN link IS NULL THEN {part} END");
         match matching {
             Matching::Key => key.collect(),
-            Matching::KeyThenRowid => {
-                key.map(|part| format!("CASE WHEN link IS NULL THEN {part} END")).chain(["link".into()]).collect()
+            Matching::KeyThenRowid => key.map(unless_linked).chain(["link".into()]).collect(),
+            Matching::RepeatedKey => {
+                let on_both = (0..batch.slots.len()).filter(|&at| batch.slots[at].was.is_some());
+                let content = format!("[{}]::VARCHAR", join(on_both.map(|at| format!("v{at}::VARCHAR")), ", "));
+                let content = format!("CASE WHEN repeated_at IS NOT NULL AND link IS NULL THEN encode({content}) END");
+                let parts = join(key.clone(), ", ");
+                let nth = format!("row_number() OVER (PARTITION BY step, link, {parts}, {content} ORDER BY rid ASC)");
+                key.map(unless_linked).chain(["link".into(), content, nth]).collect()
             }
             Matching::RepeatedRowid => {
                 let values = join((0..batch.slots.len()).map(|at| format!(", v{at}::VARCHAR")), "");
@@ -210,7 +229,13 @@ fn joined(
     let linked = if with.is_empty() { "" } else { " LEFT JOIN edited USING (step, rid)" };
     let [old, new] = [(Side::Old, &sides[0]), (Side::New, &sides[1])].map(|(side, rows)| {
         let marks = marks(side).into_iter().enumerate().map(|(index, mark)| format!(", {mark} AS m{index}"));
-        format!("SELECT *{} FROM ({rows}){linked}", join(marks, ""))
+        let mut joins = linked.to_owned();
+        if matching == Matching::RepeatedKey {
+            let same = |(index, &at)| format!(" AND k{index} IS NOT DISTINCT FROM {}", batch.key_value(side, at));
+            joins +=
+                &format!(" LEFT JOIN repeated ON repeated_at = step{}", join(key.iter().enumerate().map(same), ""));
+        }
+        format!("SELECT *{} FROM ({rows}){joins}", join(marks, ""))
     });
     let equal = if key.is_empty() { "=" } else { "IS NOT DISTINCT FROM" };
     let conditions = (0..marks(Side::New).len()).map(|index| format!(" AND o.m{index} {equal} n.m{index}"));
@@ -237,6 +262,14 @@ fn joined(
             ("step", step),
             ("rid", rid),
             ("kind", kind),
+            (
+                "doubted",
+                if matching == Matching::RepeatedKey {
+                    "coalesce(o.repeated_at, n.repeated_at) IS NOT NULL"
+                } else {
+                    "false"
+                },
+            ),
             ("values", &join((0..batch.slots.len()).map(|at| format!(", o.v{at} AS o{at}, n.v{at} AS n{at}")), "")),
             ("old", &old),
             ("new", &new),

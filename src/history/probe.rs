@@ -12,6 +12,8 @@ pub struct Facts {
     pub step: SnapshotId,
     /// An identity that stands twice on one side, as text.
     pub repeated: Option<String>,
+    /// The same among those of which the row filter keeps some row.
+    pub repeated_hit: Option<String>,
     /// Whether the only repeated key is the one that is all NULL.
     pub only_blank_repeats: bool,
     /// Whether a repeated identity is on both sides, where it would pair wrongly.
@@ -34,6 +36,8 @@ pub struct Facts {
 pub enum Doubt {
     Repeated,
     Renumbered,
+    /// The commit itself numbered its rows afresh.
+    Restarted,
 }
 
 impl Doubt {
@@ -42,6 +46,10 @@ impl Doubt {
             Self::Repeated => format!(
                 "snapshot {step} replaces rows of {table} that have temporary or repeated rowids. DuckLake gives those \
                  to rows that one transaction inserts and then updates"
+            ),
+            Self::Restarted => format!(
+                "the writer of snapshot {step} gave rows of {table} the rowids of rows that it replaced, so updates \
+                 cannot be told from deletes and inserts"
             ),
             Self::Renumbered => format!(
                 "snapshot {step} removed and added rows of {table}, and a later merge of its files (CHECKPOINT runs \
@@ -79,23 +87,24 @@ const FACTS: &str = "
            bool_or(olds = images), bool_or(olds = 0), bool_or(olds > 0) AND bool_or(olds < images),
            {temporary},
            max(merged)::BIGINT, max(CASE WHEN olds = 0 THEN merged ELSE 0 END)::BIGINT,
-           coalesce(bool_or(olds > 0 AND olds < images AND rids <> 0), false)
+           coalesce(bool_or(olds > 0 AND olds < images AND rids <> 0), false),
+           min({shown}) FILTER (repeats AND hit)
     FROM (
         SELECT *, olds > 1 OR images - olds > 1 AS repeats
         FROM (
             SELECT step, {names}, sum(is_old)::BIGINT AS olds, count(*) AS images, max(merged) AS merged,
-                   {rids} AS rids
+                   {rids} AS rids, bool_or(hit) AS hit
             FROM ({images}) GROUP BY step, {names}
         )
     )
     GROUP BY step";
 
-/// Both sides as `step, rid, is_old, merged` and the identity's parts `k0`, `k1` and so on.
+/// Both sides as `step, rid, hit, is_old, merged` and the identity's parts `k0`, `k1` and so on.
 pub fn identities(batch: &Batch, key: &[usize], fields: &Fields, only_hits: bool) -> Result<String> {
     let side = |side: Side, marks: &str| -> Result<String> {
         let parts = key.iter().enumerate().map(|(index, &at)| format!("{} AS k{index}", batch.key_value(side, at)));
         let parts = if key.is_empty() { "rid AS k0".to_owned() } else { join(parts, ", ") };
-        Ok(format!("SELECT step, rid, {marks}, {parts} FROM ({})", batch.side(side, key, fields, only_hits)?))
+        Ok(format!("SELECT step, rid, hit, {marks}, {parts} FROM ({})", batch.side(side, key, fields, only_hits)?))
     };
     Ok(format!(
         "{} UNION ALL {}",
@@ -143,6 +152,7 @@ pub fn probe(db: &Connection, batch: &Batch, key: &[usize], fields: &Fields, onl
             merged: row.get(8)?,
             merged_alone: row.get(9)?,
             moved: row.get(10)?,
+            repeated_hit: row.get(11)?,
         });
     }
     facts.sort_by_key(|facts| facts.step);
@@ -152,7 +162,7 @@ pub fn probe(db: &Connection, batch: &Batch, key: &[usize], fields: &Fields, onl
 /// The facts about a batch's rowids. There are none where the files alone show that they are sound.
 pub fn probe_rowids(db: &Connection, batch: &Batch, fields: &Fields) -> Result<Vec<Facts>> {
     match (&batch.old, &batch.new) {
-        (Source::Table(old), Source::Table(new)) if !batch.rebuilt() => {
+        (Source::Table(old), Source::Table(new)) if batch.shares_rowids() => {
             if new.has_sound_rowids(Side::New)? && old.has_sound_rowids(Side::Old)? {
                 return Ok(Vec::new());
             }

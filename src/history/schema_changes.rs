@@ -83,17 +83,17 @@ impl History {
                 let chosen: HashSet<Thread> = self.fields.compared.iter().map(|field| field.thread).collect();
                 let (mut old, mut new) = (self.eras[old].columns_at(before)?, self.eras[new].columns_at(after)?);
                 [&mut old, &mut new].into_iter().for_each(|side| side.retain(|(thread, _)| chosen.contains(thread)));
-                for (_, column) in old.iter().filter(|(thread, _)| new.iter().all(|(kept, _)| kept != thread)) {
+                // A column that was dropped and added again is shown as that, though its cells are compared.
+                let rebuilt = events.rebuilt;
+                let same = |a: &(Thread, Column), b: &(Thread, Column)| a.0 == b.0 && (rebuilt || a.1.id == b.1.id);
+                for (_, column) in old.iter().filter(|had| !new.iter().any(|has| same(had, has))) {
                     events.push("dropped", Some(&column.name), Some(column.sql_type()), None);
                 }
-                for (thread, column) in &new {
-                    events.column(
-                        &column.name,
-                        old.iter().find(|(had, _)| had == thread).map(|(_, was)| was),
-                        column,
-                        true,
-                    );
+                for has @ (thread, column) in &new {
+                    let before = old.iter().find(|had| same(had, has)).map(|(_, was)| was);
+                    events.column(&column.name, before, column, true);
                     let [was, is] = comments(Some(*thread));
+                    let was = was.filter(|_| before.is_some());
                     events.compare("comment_changed", Some(&column.name), was, is);
                 }
             }

@@ -7,7 +7,7 @@ use super::eras::{Era, Thread, eras};
 use super::fields::{Field, Fields, Rebuild};
 use super::{Options, key};
 use crate::host::{Call, Result};
-use crate::lake::scan::Storage;
+use crate::lake::scan::{RETRY_REACH, Storage};
 use crate::lake::{Comment, Lake, Location, Object, Range, SnapshotId, locate};
 
 pub struct History {
@@ -19,10 +19,10 @@ pub struct History {
     pub fields: Fields,
     pub(super) eras: Vec<Era>,
     pub(super) comments: Vec<Comment>,
-    /// One for each era, loaded when its rows are first needed.
-    storage: Vec<OnceLock<Arc<Storage>>>,
-    /// No row that was deleted by this snapshot is read.
-    horizon: OnceLock<SnapshotId>,
+    /// For each era that reaches past the horizon, loaded when some rows are first needed.
+    storage: OnceLock<Vec<Option<Arc<Storage>>>>,
+    /// No snapshot up to this one is looked at.
+    pub(super) horizon: SnapshotId,
 }
 
 impl History {
@@ -40,10 +40,11 @@ impl History {
         let table = location.object().or(then).ok_or_else(|| location.missing(call))?.clone().into_table()?;
         let history = Self::open(lake, table, range, options.clone())?;
         // Without a key, a range that ends before a rebuild means the table that was replaced.
-        match then.filter(|_| history.eras[0].span.begin > range.end) {
-            Some(replaced) => Self::open(lake, replaced.clone().into_table()?, range, options),
-            None => Ok(history),
-        }
+        let history = match then.filter(|_| history.eras[0].span.begin > range.end) {
+            Some(replaced) => Self::open(lake, replaced.clone().into_table()?, range, options)?,
+            None => history,
+        };
+        history.check_times(&call.args).map(|()| history)
     }
 
     /// Call it inside a transaction, so that a flush or a merge cannot come between its catalog reads.
@@ -60,16 +61,27 @@ impl History {
             match thread {
                 Ok(thread) => stored_key.push(all.iter().find(|field| field.thread == thread && field.live).cloned()),
                 Err(column) => bail!(
-                    "the stored key of {name} has the column \"{column}\", which no longer exists. Store another with \
-                     set_table_key, or pass key := [] to match by rowid"
+                    "the stored key of {name} has the column \"{column}\", which no longer exists. {}",
+                    options.offer(&[
+                        ("", "store another with set_table_key"),
+                        ("key", "pass key := [] to match by rowid")
+                    ])
                 ),
             }
         }
         // A range that ends before a key column was added has no key.
         let stored_key = stored_key.into_iter().collect::<Option<Vec<_>>>().unwrap_or_default();
         let fields = Fields::choose(&lake.db, &name, &all, stored_key, &options)?;
-        let storage = eras.iter().map(|_| OnceLock::new()).collect();
-        let horizon = OnceLock::new();
+        let mut horizon = SnapshotId::ORIGIN;
+        if let Some(start) = range.start.map(|start| start.min(range.end)) {
+            // All that a step at the start needs is loaded by one query.
+            let reach = SnapshotId(start.0 - RETRY_REACH);
+            let near = lake.snapshots(reach, start.previous())?.first().map(|first| first.id);
+            horizon = near
+                .map_or_else(|| lake.snapshot_before(start), |near| Ok(Some(near)))?
+                .map_or(horizon, SnapshotId::previous);
+        }
+        let storage = OnceLock::new();
         Ok(Arc::new(Self { lake: lake.clone(), table, range, options, fields, eras, comments, storage, horizon }))
     }
 
@@ -77,25 +89,27 @@ impl History {
         self.eras.iter().position(|era| era.span.contains(at))
     }
 
-    /// Spares [`Self::storage`] the files that ended by `at`. Only the first call counts, and it must come first.
-    pub(super) fn look_back_to(&self, at: SnapshotId) {
-        self.horizon.get_or_init(|| at);
-    }
-
     pub(super) fn storage(&self, index: usize) -> Result<&Arc<Storage>> {
-        if let Some(storage) = self.storage[index].get() {
-            return Ok(storage);
+        if self.storage.get().is_none() {
+            let within = |era: &&Era| era.span.end.is_none_or(|end| end > self.horizon);
+            let tables: Vec<_> = self.eras.iter().filter(within).map(|era| (era.table(), &era.columns)).collect();
+            let mut loaded = Storage::load(&self.lake, &tables, self.horizon, self.options.read_files)?.into_iter();
+            self.storage.get_or_init(|| self.eras.iter().map(|era| within(&era).then(|| loaded.next())?).collect());
         }
-        let (era, since) = (&self.eras[index], *self.horizon.get_or_init(|| SnapshotId::ORIGIN));
-        let storage = Storage::load(&self.lake, era.table(), &era.columns, since, self.options.read_files)?;
-        Ok(self.storage[index].get_or_init(|| storage))
+        let Some(storage) = self.storage.get().and_then(|all| all[index].as_ref()) else {
+            bail!("internal error, please report it: a table from before the range was read")
+        };
+        Ok(storage)
     }
 
     /// The comments of an era's table (under None) and columns at a snapshot.
     pub(super) fn comments_at(&self, era: usize, at: SnapshotId) -> HashMap<Option<Thread>, &str> {
         let era = &self.eras[era];
         let holds = |comment: &&Comment| comment.object == era.table().id && comment.span.contains(at);
-        let thread = |comment: &Comment| comment.column.map_or(Some(None), |id| era.threads.get(&id).map(|t| Some(*t)));
+        // A dropped column's comment stays in the catalog.
+        let live = era.stints.iter().filter(|stint| stint.span.contains(at));
+        let live: HashMap<_, _> = live.map(|stint| (stint.column, stint.thread)).collect();
+        let thread = |comment: &Comment| comment.column.map_or(Some(None), |id| live.get(&id).map(|t| Some(*t)));
         self.comments
             .iter()
             .filter(holds)
@@ -117,7 +131,7 @@ fn all_fields(eras: &[Era], comments: &[Comment], end: SnapshotId) -> Result<Vec
             if let Some(&thread) = era.threads.get(&column.id).filter(|&&thread| seen.insert(thread)) {
                 let label = labels.get(&Some(column.id)).map(|&label| label.clone());
                 let rebuilds =
-                    if column.children().is_empty() { Vec::new() } else { rebuilds(&eras[..=index], thread)? };
+                    if column.children().is_empty() { Vec::new() } else { rebuilds(&eras[..=index], thread, at)? };
                 fields.push(Field { thread, column, era: index, live: live && newest, label, rebuilds });
             }
         }
@@ -125,13 +139,14 @@ fn all_fields(eras: &[Era], comments: &[Comment], end: SnapshotId) -> Result<Vec
     Ok(fields)
 }
 
-fn rebuilds(eras: &[Era], thread: Thread) -> Result<Vec<Rebuild>> {
-    let column = |era: &Era, at| -> Result<_> { Ok(era.columns_at(at)?.into_iter().find(|(of, _)| *of == thread)) };
+fn rebuilds(eras: &[Era], thread: Thread, until: SnapshotId) -> Result<Vec<Rebuild>> {
+    let stints = eras.iter().enumerate().flat_map(|(index, era)| era.stints.iter().map(move |stint| (index, stint)));
+    let stints: Vec<_> = stints.filter(|(_, stint)| stint.thread == thread && stint.span.begin <= until).collect();
     let mut found = Vec::new();
-    for (from, pair) in eras.windows(2).enumerate() {
-        let at = pair[1].span.begin;
-        let sides = column(&pair[0], pair[0].last(at))?.zip(column(&pair[1], at)?);
-        found.extend(sides.map(|((_, left), (_, began))| Rebuild { from, left, began }));
+    for (&(from, left), &(to, began)) in stints.iter().zip(stints.iter().skip(1)) {
+        let left = eras[from].column_at(thread, left.span.end.map_or(until, SnapshotId::previous))?;
+        let sides = left.zip(eras[to].column_at(thread, began.span.begin)?);
+        found.extend(sides.map(|(left, began)| Rebuild { from, left, began }));
     }
     Ok(found)
 }

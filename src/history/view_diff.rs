@@ -5,13 +5,12 @@ use std::collections::HashSet;
 use super::batch::{Batch, Slot, Source};
 use super::eras::Thread;
 use super::fields::{Field, Fields};
-use super::pairing::repeated_key;
 use super::pairs::{Matching, Pairs};
 use super::probe::probe;
 use super::{ChangeTypes, Options};
 use crate::host::Result;
 use crate::lake::scan::fence;
-use crate::lake::{Column, ColumnId, Lake, Location, Object, ObjectKind, Shape, SnapshotId};
+use crate::lake::{Column, ColumnId, Lake, Location, Object, ObjectKind, Shape, Snapshot, SnapshotId};
 use crate::sql::types::describe_as_text;
 use crate::sql::{join, lex, same_name};
 
@@ -94,12 +93,19 @@ impl ViewDiff {
         let Some(key) = batch.key_slots(&self.fields) else {
             bail!("the view lacks a column of the key at snapshot {}. Choose another key", old.at)
         };
-        if let Some(repeated) =
-            probe(&self.lake.db, &batch, &key, &self.fields, false)?.pop().and_then(|facts| facts.repeated)
-        {
-            return Err(repeated_key(&self.view.display_name(), format!("{} or {}", old.at, new.at), &repeated));
+        let facts = probe(&self.lake.db, &batch, &key, &self.fields, false)?.pop();
+        let (repeated, hit) = facts.map(|facts| (facts.repeated, facts.repeated_hit)).unwrap_or_default();
+        if let Some(key) = hit.filter(|_| self.strict) {
+            bail!(
+                "the key is repeated in {} at snapshot {} or {}: {key}. Add a column to the key, leave those rows out \
+                 with row_filter, or pass strict := false to match those rows as well as can be",
+                self.view.display_name(),
+                old.at,
+                new.at
+            );
         }
-        Pairs::new(batch, Vec::new(), Matching::Key, false, &self.fields, types)
+        let matching = if repeated.is_some() { Matching::RepeatedKey } else { Matching::Key };
+        Pairs::new(batch, Vec::new(), matching, false, &self.fields, types)
     }
 
     /// After a rewrite, a table's statistics cover only its live rows, yet DuckDB trusts them for earlier versions.
@@ -111,7 +117,8 @@ impl ViewDiff {
             return Ok(());
         }
         let later = lake.snapshots(since.next(), lake.head)?;
-        let complete = later.len() as i64 == lake.head.0 - since.0 && !lake.pinned;
+        let complete =
+            later.len() as i64 == lake.head.0 - since.0 && !lake.pinned && !later.iter().any(Snapshot::logs_nothing);
         for table in self.tables_read()? {
             let files = lake.meta("ducklake_data_file");
             let ended =

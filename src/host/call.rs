@@ -112,10 +112,6 @@ impl Call {
         result.and_then(|value| restored.map(|()| value))
     }
 
-    pub fn takes(&self, argument: &str) -> bool {
-        self.function.named().any(|parameter| parameter.name == argument)
-    }
-
     /// Asks what only DuckDB's binder can answer, such as whether a view still works. A failure to bind leaves our
     /// transaction usable: where it would not, the question goes to a connection outside it.
     pub fn attempt<T>(&self, ask: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
@@ -186,6 +182,11 @@ impl Call {
     pub fn reconnect(&self) -> Result<Self> {
         let fresh = Self::open(self.function, self.args.clone(), self.caller.clone())?;
         Ok(Self { is_nested: self.is_nested, lent_path: self.lent_path.clone(), ..fresh })
+    }
+
+    /// A connection that does not see what the earlier statements of a `with_transaction` wrote.
+    pub fn outside_its_writes(&self) -> Result<Arc<Connection>> {
+        Ok(if self.is_nested { self.reconnect()?.db } else { self.db.clone() })
     }
 
     /// Whether our own connection is between `BEGIN` and `COMMIT`.

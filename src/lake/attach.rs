@@ -1,11 +1,12 @@
 //! An attached lake, opened at one snapshot.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::SnapshotId;
 use super::attachment::Attachment;
 use super::home::Home;
 use super::objects::{self, Object, Schema};
+use super::snapshots::Loaded;
 use crate::host::{Connection, Result};
 use crate::sql::literal;
 
@@ -43,6 +44,9 @@ pub struct Lake {
     pub head: SnapshotId,
     /// The oldest snapshot that has not expired.
     pub oldest: SnapshotId,
+    /// Tells this attach from any other in the database.
+    pub(super) oid: i64,
+    pub(super) loaded: Arc<Mutex<Loaded>>,
     pub(super) schemas: Arc<[Schema]>,
     /// Every name that a table or view has had, oldest first.
     pub(super) objects: Arc<[Object]>,
@@ -71,6 +75,8 @@ impl Lake {
             pinned,
             oldest: bounds[0].get(0)?,
             head: bounds[0].get(1)?,
+            oid: attachment.oid,
+            loaded: Arc::default(),
             schemas: Arc::default(),
             objects: Arc::default(),
             nested: Arc::default(),
@@ -93,6 +99,6 @@ impl Lake {
     }
 
     pub fn has_late_table(&self, table: &str) -> Result<bool> {
-        self.home.has_late_table(&self.db, table)
+        Ok(!self.home.late_tables_among(&self.db, &[table.to_owned()])?.is_empty())
     }
 }

@@ -93,6 +93,20 @@ struct Definition {
     column: Column,
 }
 
+/// A column from its `ADD` to its `DROP`.
+pub struct Life {
+    pub id: ColumnId,
+    pub span: Span,
+    /// Each from the snapshot that gave it, in order. There is at least one.
+    names: Vec<(SnapshotId, String)>,
+}
+
+impl Life {
+    pub fn name_at(&self, at: SnapshotId) -> &str {
+        &self.names.iter().rfind(|(since, _)| *since <= at).unwrap_or(&self.names[0]).1
+    }
+}
+
 /// Every definition that a table's columns have had.
 #[derive(Debug, Clone, Default)]
 pub struct ColumnHistory(Vec<Definition>);
@@ -104,6 +118,28 @@ impl ColumnHistory {
             by_parent.entry(definition.parent).or_default().push(definition);
         }
         build(&by_parent, None, 0)
+    }
+
+    /// DuckLake 0.2 left a renamed column's old definition open. The later one holds.
+    fn end_overlaps(&mut self) {
+        let begins: BTreeSet<_> =
+            self.0.iter().map(|definition| (definition.column.id, definition.span.begin)).collect();
+        for Definition { span, column, .. } in &mut self.0 {
+            let next = begins.range((column.id, span.begin.next())..).next().filter(|(id, _)| *id == column.id);
+            span.end = span.end.into_iter().chain(next.map(|(_, begin)| *begin)).min();
+        }
+    }
+
+    /// Each top-level column's whole life, in order of id.
+    pub fn lives(&self) -> Vec<Life> {
+        let mut definitions: Vec<_> = self.0.iter().filter(|definition| definition.parent.is_none()).collect();
+        definitions.sort_by_key(|definition| (definition.column.id, definition.span.begin));
+        let life = |all: &[&Definition]| Life {
+            id: all[0].column.id,
+            span: Span { begin: all[0].span.begin, end: all[all.len() - 1].span.end },
+            names: all.iter().map(|definition| (definition.span.begin, definition.column.name.clone())).collect(),
+        };
+        definitions.chunk_by(|a, b| a.column.id == b.column.id).map(life).collect()
     }
 
     /// The snapshots at which some column was added, changed or dropped, in order.
@@ -136,11 +172,6 @@ impl ColumnHistory {
         self.0
             .iter()
             .any(|new| types.insert(new.column.id, &new.stored_type).is_some_and(|old| *old != new.stored_type))
-    }
-
-    /// The snapshot that added a column.
-    pub fn added(&self, id: ColumnId) -> Option<SnapshotId> {
-        self.0.iter().filter(|definition| definition.column.id == id).map(|definition| definition.span.begin).min()
     }
 }
 
@@ -227,6 +258,7 @@ impl Lake {
             let definition = Definition { span, parent: row.get(4)?, stored_type: row.get(6)?, column };
             histories.entry(row.get(2)?).or_default().0.push(definition);
         }
+        histories.values_mut().for_each(ColumnHistory::end_overlaps);
         Ok(histories)
     }
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::attachment::Attachment;
 use crate::host::{Connection, ErrorKind, Memo, Result};
-use crate::sql::{ident, literal, qualified};
+use crate::sql::{ident, join, literal, qualified};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Backend {
@@ -56,30 +56,33 @@ impl Home {
         }
     }
 
-    /// Asks without failing, since on DuckDB 2.0 a failure would abort the transaction.
-    pub fn has_late_table(&self, db: &Connection, table: &str) -> Result<bool> {
-        let (schema, name) = (literal(&self.schema), literal(table));
+    /// Those of these catalog tables that exist. It asks without failing, which on DuckDB 2.0 would abort the transaction.
+    pub fn late_tables_among(&self, db: &Connection, names: &[String]) -> Result<BTreeSet<String>> {
+        let (schema, wanted) = (literal(&self.schema), join(names.iter().map(|name| literal(name)), ", "));
         let listing = match self.backend {
+            _ if names.is_empty() => return Ok(BTreeSet::new()),
             // Unlike `to_regclass`, this sees the catalog as of the transaction's snapshot.
-            Backend::Postgres => {
-                self.on_server(&format!("SELECT 1 FROM pg_tables WHERE schemaname = {schema} AND tablename = {name}"))
-            }
+            Backend::Postgres => self.on_server(&format!(
+                "SELECT tablename::text FROM pg_tables WHERE schemaname = {schema} AND tablename IN ({wanted})"
+            )),
             // A prepared `sqlite_query` keeps the handle of the transaction that bound it, so that one must stay open.
             Backend::Sqlite if db.in_transaction() => {
-                let find = format!("SELECT name FROM sqlite_master WHERE name = {name}");
+                let find = format!("SELECT name FROM sqlite_master WHERE name IN ({wanted})");
                 format!("sqlite_query({}, {})", literal(&self.catalog), literal(&find))
             }
             // The metadata database is hidden from `duckdb_tables()`.
-            Backend::DuckDb if db.in_transaction() => {
-                db.prepare(&format!("FROM {}", self.table("ducklake_metadata")))?;
-                match db.has_native_table(&self.catalog, &self.schema, table) {
-                    Some(found) => return Ok(found),
-                    None => return self.binds_outside(db, table),
+            _ => {
+                let is_read = db.in_transaction()
+                    && db.prepare(&format!("FROM {}", self.table("ducklake_metadata"))).map(|_| true)?;
+                let mut found = BTreeSet::new();
+                for name in names {
+                    let known = is_read.then(|| db.has_native_table(&self.catalog, &self.schema, name)).flatten();
+                    found.extend(known.map_or_else(|| self.binds_outside(db, name), Ok)?.then(|| name.clone()));
                 }
+                return Ok(found);
             }
-            _ => return self.binds_outside(db, table),
         };
-        db.value(&format!("SELECT count(*) > 0 FROM {listing}"))
+        db.query(&format!("FROM {listing}"))?.iter().map(|row| row.get(0)).collect()
     }
 
     fn binds_outside(&self, db: &Connection, table: &str) -> Result<bool> {

@@ -36,7 +36,9 @@ pub use ids::{ColumnId, ObjectId, SnapshotId, Span};
 pub use key_store::store_key;
 pub use layout::{Layout, PartitionKey, SortKey};
 pub use live::{LiveColumn, LiveObject, live_namesakes, live_objects};
-pub use names::{DUCKLAKE_NAME, Location, default_lake, lake_named, locate, locate_all, locate_parts, search_path};
+pub use names::{
+    DUCKLAKE_NAME, Location, default_lake, lake_named, locate, locate_all, locate_in_range, locate_parts, search_path,
+};
 pub use objects::{Object, ObjectKind, display_name};
 pub use snapshots::{Snapshot, Touch};
 pub use values::{Missing, both_blank, comparable, convert, differs, retype};

@@ -1,5 +1,8 @@
 //! Finds the lake, and the table or view, that a user's name means.
 
+use std::collections::HashSet;
+
+use super::Range;
 use super::attachment::Attachment;
 use super::objects::in_nested_schema;
 use super::{Lake, Object, ObjectKind, SnapshotId, anchor};
@@ -179,18 +182,47 @@ pub fn locate_all(
     at: impl Fn(&Lake) -> Result<SnapshotId>,
     pick: impl Fn(&Location, SnapshotId) -> Result<Object>,
 ) -> Result<(Lake, Vec<Object>)> {
+    locate_each(call, |location, pattern| {
+        let at = at(&location.lake)?;
+        if pattern { location.matches(|object| object.span.contains(at)) } else { Ok(vec![pick(location, at)?]) }
+    })
+}
+
+/// As [`locate_all`], for a call with a range. A pattern takes in what was dropped since the range began, and a plain
+/// name means its last holder.
+pub fn locate_in_range(call: &Call, strict: bool) -> Result<(Lake, Vec<Object>, Range)> {
+    let (lake, objects) = locate_each(call, |location, pattern| {
+        if !pattern {
+            return Ok(vec![location.last_holder().cloned().ok_or_else(|| location.missing(call))?]);
+        }
+        let (lake, start) = (&location.lake, location.lake.range_of(&call.args, strict)?.start);
+        let mut found =
+            location.matches(|object| object.span.end.is_none_or(|end| start.is_none_or(|start| start <= end)))?;
+        // What another table continues is part of that one's history.
+        let mut continued = HashSet::new();
+        found.reverse();
+        found.retain(|object| {
+            let stands_alone = object.span.end.is_none() || !continued.contains(&(object.id, object.span.begin));
+            if stands_alone {
+                continued.extend(lake.lineage(object).iter().map(|earlier| (earlier.id, earlier.span.begin)));
+            }
+            stands_alone
+        });
+        Ok(found)
+    })?;
+    let range = lake.range_of(&call.args, strict)?;
+    Ok((lake, objects, range))
+}
+
+/// `find` is told whether the name is a pattern.
+fn locate_each(call: &Call, find: impl Fn(&Location, bool) -> Result<Vec<Object>>) -> Result<(Lake, Vec<Object>)> {
     let (scope, mut opened) = (Scope::of(call)?, Vec::new());
     let (mut lake, mut objects) = (None::<Lake>, Vec::new());
     for text in call.args.required::<Vec<String>>("tables")? {
         let parts = parse_name(&text)?;
         let pattern = text.trim_end().ends_with('*') && parts.last().is_some_and(|last| last == "*");
         let location = scope.locate(call, parts, &mut opened)?;
-        let at = at(&location.lake)?;
-        if pattern {
-            objects.extend(location.matches(at)?);
-        } else {
-            objects.push(pick(&location, at)?);
-        }
+        objects.extend(find(&location, pattern)?);
         if lake.get_or_insert_with(|| location.lake.clone()).name != location.lake.name {
             bail!("the tables are in different lakes. Make one call for each lake");
         }
@@ -299,11 +331,12 @@ impl Location {
     }
 
     /// What `*` matches here: the whole lake, unless a schema was written.
-    fn matches(&self, at: SnapshotId) -> Result<Vec<Object>> {
+    fn matches(&self, wanted: impl Fn(&Object) -> bool) -> Result<Vec<Object>> {
         let schema = self.written.iter().rev().nth(1).filter(|written| same_name(written, &self.schema));
         let within = |object: &&Object| schema.is_none_or(|schema| same_name(schema, &object.schema));
-        self.lake.refuse_nested(|object| schema.is_none() && object.span.contains(at))?;
-        let found: Vec<Object> = self.lake.objects_at(at).filter(within).cloned().collect();
+        self.lake.refuse_nested(|object| schema.is_none() && wanted(object))?;
+        let found: Vec<Object> =
+            self.lake.objects().iter().filter(within).filter(|object| wanted(object)).cloned().collect();
         if let Some(schema) = schema.filter(|schema| found.is_empty() && self.lake.schema_named(schema).is_none()) {
             let hint = nearest(schema, self.lake.schema_names());
             bail!("the schema \"{schema}\" does not exist in the lake \"{}\".{hint}", self.lake.name);

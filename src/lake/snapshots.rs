@@ -1,5 +1,7 @@
 //! Snapshots, and what each says that it did.
 
+use std::sync::{Arc, PoisonError};
+
 use super::{Lake, ObjectId, SnapshotId};
 use crate::host::{Result, Row};
 
@@ -18,19 +20,26 @@ pub struct Snapshot {
     changes_made: String,
 }
 
-/// What one snapshot did to one table or view. Creations and renames are logged by name, and are not in here.
+/// What one snapshot says that it did to one table or view. Creations and renames are logged by name, and are not in here.
+///
+/// It is only a hint: writers leave things out, or log nothing. `Storage::deeds` tells what happened to the rows.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Touch {
     pub inserted: bool,
     pub deleted: bool,
     /// Some of the deleted rows were in files.
     pub deleted_from_files: bool,
+    /// Some of the inserted rows were inlined, and some of the deleted ones.
+    pub inserted_inlined: bool,
+    pub deleted_inlined: bool,
     pub altered: bool,
     pub dropped: bool,
     /// Files were rewritten without their deleted rows.
     pub rewritten: bool,
     pub merged: bool,
     pub flushed: bool,
+    /// The flush was one from before DuckLake 1.0, which kept only the live rows.
+    pub flushed_live_rows: bool,
 }
 
 impl Touch {
@@ -48,8 +57,24 @@ impl Snapshot {
         entries.filter_map(|entry| entry.split_once(':'))
     }
 
-    pub fn drops_a_table(&self) -> bool {
-        self.actions().any(|(action, _)| action == "dropped_table")
+    /// The ids of the tables that it logged as dropped.
+    pub fn dropped_tables(&self) -> impl Iterator<Item = ObjectId> {
+        self.actions()
+            .filter(|(action, _)| *action == "dropped_table")
+            .filter_map(|(_, id)| id.parse().ok().map(ObjectId))
+    }
+
+    pub fn may_drop_a_table(&self) -> bool {
+        self.logs_nothing() || self.dropped_tables().next().is_some()
+    }
+
+    pub fn logs_nothing(&self) -> bool {
+        self.actions().next().is_none()
+    }
+
+    /// Whether its log leaves open that it did something to this object.
+    pub fn may_touch(&self, object: ObjectId) -> bool {
+        self.logs_nothing() || self.touch(object) != Touch::default()
     }
 
     pub fn touch(&self, object: ObjectId) -> Touch {
@@ -57,14 +82,17 @@ impl Snapshot {
         for (action, id) in self.actions() {
             match action {
                 _ if id.parse() != Ok(object.0) => {}
-                "inserted_into_table" | "inlined_insert" => touch.inserted = true,
+                "inserted_into_table" => touch.inserted = true,
+                "inlined_insert" => (touch.inserted, touch.inserted_inlined) = (true, true),
                 "deleted_from_table" => (touch.deleted, touch.deleted_from_files) = (true, true),
-                "inlined_delete" => touch.deleted = true,
+                "inlined_delete" => (touch.deleted, touch.deleted_inlined) = (true, true),
                 "altered_table" | "altered_view" => touch.altered = true,
                 "dropped_table" | "dropped_view" => touch.dropped = true,
                 "rewrite_delete" => touch.rewritten = true,
                 "merge_adjacent" => touch.merged = true,
+                "compacted_table" => (touch.rewritten, touch.merged) = (true, true),
                 "inline_flush" => touch.flushed = true,
+                "flushed_inlined" => (touch.flushed, touch.flushed_live_rows) = (true, true),
                 _ => {}
             }
         }
@@ -72,10 +100,40 @@ impl Snapshot {
     }
 }
 
+/// The snapshots from some id up to the head, as far back as a call has needed them.
+#[derive(Default)]
+pub(super) struct Loaded {
+    from: Option<SnapshotId>,
+    snapshots: Arc<[Snapshot]>,
+}
+
+/// Some consecutive survivors, in order.
+#[derive(Clone)]
+pub struct Snapshots(Arc<[Snapshot]>, std::ops::Range<usize>);
+
+impl std::ops::Deref for Snapshots {
+    type Target = [Snapshot];
+
+    fn deref(&self) -> &[Snapshot] {
+        &self.0[self.1.clone()]
+    }
+}
+
 impl Lake {
-    /// The snapshots from `first` to `last` that have not expired, in order.
-    pub fn snapshots(&self, first: SnapshotId, last: SnapshotId) -> Result<Vec<Snapshot>> {
-        let within = format!("WHERE snapshot_id >= {first} AND snapshot_id <= {}", last.min(self.head));
+    /// The snapshots from `first` to `last` that have not expired.
+    pub fn snapshots(&self, first: SnapshotId, last: SnapshotId) -> Result<Snapshots> {
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let (first, from) = (first.max(self.oldest), loaded.from.unwrap_or(self.head.next()));
+        if first < from {
+            let earlier = self.read_snapshots(first, from.previous())?;
+            *loaded = Loaded { from: Some(first), snapshots: [&earlier[..], &loaded.snapshots].concat().into() };
+        }
+        let before = |id: SnapshotId| loaded.snapshots.partition_point(|snapshot| snapshot.id < id);
+        Ok(Snapshots(loaded.snapshots.clone(), before(first)..before(last.next()).max(before(first))))
+    }
+
+    fn read_snapshots(&self, first: SnapshotId, last: SnapshotId) -> Result<Vec<Snapshot>> {
+        let within = format!("WHERE snapshot_id >= {first} AND snapshot_id <= {last}");
         let sql = format!(
             "SELECT snapshot_id, snapshot_time::TIMESTAMPTZ, author, commit_message, commit_extra_info, next_file_id,
                     coalesce(changes_made, ''), next_catalog_id
@@ -101,11 +159,14 @@ impl Lake {
     }
 
     pub fn has_snapshot(&self, id: SnapshotId) -> Result<bool> {
-        Ok(id == self.head || self.nearest_snapshot("max", &format!("snapshot_id = {id}"))?.is_some())
+        Ok(id == self.head || !self.snapshots(id, id)?.is_empty())
     }
 
     /// The last snapshot before `id` that has not expired.
     pub fn snapshot_before(&self, id: SnapshotId) -> Result<Option<SnapshotId>> {
+        if self.has_snapshot(id.previous())? {
+            return Ok(Some(id.previous()));
+        }
         self.nearest_snapshot("max", &format!("snapshot_id < {id}"))
     }
 

@@ -104,11 +104,11 @@ fn same_layout(a: &Column, b: &Column) -> bool {
 
 const RETYPE: &str = "
     CASE WHEN {lost}
-    THEN error({cause} || {value}::VARCHAR || ' does not fit. Leave the column out with columns :=, end the range '
-               || 'before the rebuild, or use table_changes_paired, which gives text')
+    THEN error({cause} || {value}::VARCHAR || ' does not fit. table_changes_paired gives such values as text, '
+               || 'and get_table_changes can leave the column out, or end before the change')
     ELSE TRY_CAST({value} AS {to}) END";
 
-/// A value of a replaced table's column as a value of its namesake. One that would change is an error.
+/// A value of a column that was dropped or rebuilt as a value of its namesake. One that would change is an error.
 pub fn retype(value: &str, from: &Column, to: &Column) -> String {
     let (from_type, to_type) = (from.sql_type(), to.sql_type());
     if from_type == to_type {
@@ -116,6 +116,7 @@ pub fn retype(value: &str, from: &Column, to: &Column) -> String {
     }
     let lost =
         differs(value, &from_type, &format!("TRY_CAST(TRY_CAST({value} AS {to_type}) AS {from_type})"), &from_type);
-    let cause = literal(&format!("a rebuild changed the column \"{}\" from {from_type} to {to_type}, and ", to.name));
+    let cause =
+        literal(&format!("the column \"{}\" was replaced, and changed from {from_type} to {to_type}, and ", to.name));
     fill(RETYPE, &[("lost", &lost), ("cause", &cause), ("value", value), ("to", &to_type)])
 }

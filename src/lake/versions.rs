@@ -2,7 +2,7 @@
 
 use chrono::DateTime;
 
-use super::{Lake, SnapshotId, store};
+use super::{Lake, Snapshot, SnapshotId, store};
 use crate::host::{Arguments, FromValue, Parameter, Result, Value};
 use crate::sql::{literal, nearest};
 
@@ -43,7 +43,7 @@ impl FromValue for Version {
 /// Inclusive. It is empty when `start` is after `end`.
 #[derive(Debug, Clone, Copy)]
 pub struct Range {
-    /// None reaches back as far as the lake does.
+    /// None reaches back as far as the lake does. It may have expired.
     pub start: Option<SnapshotId>,
     pub end: SnapshotId,
 }
@@ -86,6 +86,11 @@ impl Lake {
     }
 
     pub fn range(&self, args: &Arguments) -> Result<Range> {
+        self.range_of(args, args.flag("strict", true)?)
+    }
+
+    /// Without `strict`, the start may be the id of an expired snapshot.
+    pub fn range_of(&self, args: &Arguments, strict: bool) -> Result<Range> {
         let (start, end) = (args.optional::<Version>("start_snapshot")?, args.optional::<Version>("end_snapshot")?);
         let instant = |version: &Option<Version>| match version {
             Some(Version::Time(time)) => self.instant(time).map(Some),
@@ -98,7 +103,8 @@ impl Lake {
             (None, None) => self.head,
         };
         let first = match (from, &start) {
-            (Some(from), _) => Some(self.nearest_snapshot("min", &at_time(">=", from))?.unwrap_or(self.head.next())),
+            (Some(from), _) => Some(self.first_from(from)?),
+            (None, Some(Version::Id(id))) if !strict && (0..=self.head.0).contains(&id.0) => Some(*id),
             (None, version) => version.as_ref().map(|version| self.resolve(version)).transpose()?,
         };
         let reversed = match (from, until) {
@@ -108,8 +114,29 @@ impl Lake {
         if reversed {
             bail!("start_snapshot is after end_snapshot. Swap them, or leave one out for an open end");
         }
-        // A time before the oldest snapshot asks for all that there is.
-        Ok(Range { start: first.filter(|&first| from.is_none() || first > self.oldest), end: last })
+        Ok(Range { start: first, end: last })
+    }
+
+    /// The first snapshot that may be at or after an instant. The times of expired ones are not known.
+    fn first_from(&self, instant: i64) -> Result<SnapshotId> {
+        let Some(first) = self.nearest_snapshot("min", &at_time(">=", instant))? else { return Ok(self.head.next()) };
+        if self.snapshots(first, first)?.iter().any(|snapshot| snapshot.time == instant) {
+            return Ok(first);
+        }
+        Ok(self.snapshot_before(first)?.unwrap_or(SnapshotId::ORIGIN).next())
+    }
+
+    /// For a time that expired snapshots may precede: the survivor before them, if any, and the one after.
+    pub fn gap_around(&self, version: &Version) -> Result<Option<(Option<Snapshot>, Snapshot)>> {
+        let Version::Time(time) = version else { return Ok(None) };
+        let instant = self.instant(time)?;
+        let last = self.last_at(instant)?.unwrap_or(SnapshotId::ORIGIN);
+        let later = self.snapshots(last, self.head)?;
+        let before = later.first().filter(|first| first.id == last);
+        let after = later.iter().find(|next| next.id > last).filter(|next| next.id > last.next());
+        Ok(after
+            .filter(|_| before.is_none_or(|before| before.time < instant))
+            .map(|after| (before.cloned(), after.clone())))
     }
 
     fn instant(&self, time: &str) -> Result<i64> {

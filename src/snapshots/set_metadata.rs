@@ -99,7 +99,7 @@ fn chosen(lake: &Lake, versions: &[Version]) -> Result<Vec<Snapshot>> {
     let id = |version: &Version| if let Version::Id(id) = version { Ok(*id) } else { lake.resolve(version) };
     let mut ids = versions.iter().map(id).collect::<Result<BTreeSet<_>>>()?;
     let (Some(&first), Some(&last)) = (ids.first(), ids.last()) else { return Ok(Vec::new()) };
-    let mut snapshots = lake.snapshots(first, last)?;
+    let mut snapshots = lake.snapshots(first, last)?.to_vec();
     snapshots.retain(|snapshot| ids.remove(&snapshot.id));
     ids.into_iter().try_for_each(|missing| lake.check_snapshot(missing))?;
     Ok(snapshots)

@@ -26,7 +26,7 @@ pub fn describe(history: &History, steps: &[Step], report: &mut Report) -> Resul
     describe_commits(history, steps, &amendments, report)?;
 
     let options = Options { columns: None, row_filter: None, ..history.options.clone() };
-    let findings = check::findings(lake, table, range, &options, &amendments)?;
+    let findings = check::findings(lake, table, range, &options, &amendments, false)?;
     for found in findings.into_iter().chain(check::expired_tags(lake, range)?) {
         report.findings.push(Finding { snapshot: found.snapshot.0, finding: found.finding, detail: found.detail });
     }
@@ -49,7 +49,7 @@ fn describe_commits(
         }
     }
     let (Some(first), Some(last)) = (first, report.snapshots.last()) else { return Ok(()) };
-    for commit in lake.snapshots(SnapshotId(first), SnapshotId(last.id))? {
+    for commit in lake.snapshots(SnapshotId(first), SnapshotId(last.id))?.iter().cloned() {
         let Some(snapshot) = report.listed(commit.id.0) else { continue };
         snapshot.time = Some(utc(commit.time));
         // Nobody is named for changes that may be another commit's.

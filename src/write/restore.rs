@@ -1,10 +1,11 @@
 //! `restore_table_version(table, version)`.
 
+use super::keys::note_on_repeats;
 use super::layout::LayoutOptions;
 use super::patch::{Counts, PATCH, Patch, SAME_ROWID, current_rows, positions, signature, stage, storable};
 use super::report::{self, Report};
 use super::table::{CarriedOptions, Definition};
-use crate::history::{History, Options, stored_key};
+use crate::history::{Digest, History, Options, Witness, stored_key};
 use crate::host::{Call, Function, Parameter, Result};
 use crate::lake::commit::{self, COMMIT, Declaration, Outcome, Writer};
 use crate::lake::{DUCKLAKE_NAME, Lake, Location, Object, Range, SnapshotId, locate};
@@ -72,7 +73,9 @@ impl Writer for Restore {
         let mut table = Definition::at(location, &then, version)?;
         let options = Options { key: Some(Vec::new()), ..Options::of(call)? };
         let history = History::open(self.lake(), then.clone(), Range { start: None, end: version }, options)?;
+        history.check_times(&call.args)?;
         let rows = history.rows_at(version, call.is_nested)?;
+        let expected = Witness::new(&*call.outside_its_writes()?).table(&history, version)?;
         stage(&call.db, THEN, &format!("FROM ({rows}) t(target_rowid, {})", positions(table.columns.len())))?;
 
         let in_place = old.as_ref().filter(|old| old.can_become(&table));
@@ -101,6 +104,24 @@ impl Writer for Restore {
             }
         };
         call.db.execute(&format!("DROP TABLE {THEN}"))?;
+        let values =
+            table.columns.iter().enumerate().map(|(index, column)| (format!("c{index}"), column.sql_type.to_string()));
+        let written = Digest::of(&call.db, &current_rows(&table, &table.columns.iter().collect::<Vec<_>>()), values)?;
+        if written != expected {
+            bail!(
+                "{} would have {} rows that are not the {} that DuckLake's own time travel gives for snapshot {version}, \
+                 so nothing was written. check_history with deep := true finds the commit on which they disagree. If \
+                 DuckLake is right, pass its version to db_write as a query",
+                table.name,
+                written.rows,
+                expected.rows
+            );
+        }
+        let key = location.object().map(|object| stored_key(self.lake(), object)).transpose()?.unwrap_or_default();
+        let key: Vec<String> = key.into_iter().map(|part| part.name).collect();
+        if !key.is_empty() && key.iter().all(|name| table.find(name).is_some()) {
+            report.notes.extend(note_on_repeats(&call.db, &table, &key)?);
+        }
         report.counts = counts;
         report.labels_stored = table.new_labels(old.as_ref());
         Ok(report.outcome(&self.location, &table, altered, format!("Restore {} to snapshot {version}", table.name)))

@@ -1,11 +1,14 @@
 //! `revert_snapshot(version)`.
 
+use std::collections::BTreeSet;
+
 use super::undo::Undo;
 use crate::history::{History, Options};
-use crate::host::{Call, Function, Parameter, Result};
+use crate::host::{Call, Error, Function, Parameter, Result};
 use crate::lake::commit::{self, COMMIT, Declaration, Outcome, Writer};
+use crate::lake::scan::Storage;
 use crate::lake::{
-    DUCKLAKE_NAME, Lake, Location, Object, Range, Snapshot, SnapshotId, default_lake, locate, locate_parts,
+    DUCKLAKE_NAME, Lake, Location, Object, ObjectKind, Range, Snapshot, SnapshotId, default_lake, locate, locate_parts,
 };
 
 pub const FUNCTION: Function = Function {
@@ -15,9 +18,10 @@ pub const FUNCTION: Function = Function {
         &[Parameter::text("table_name"), Parameter::any("key"), Parameter::flag("strict", true)],
         COMMIT,
         DUCKLAKE_NAME,
+        &[Parameter::text("on_conflict").defaulting_to("'fail'")],
     ],
     description: "Adds a snapshot that undoes one commit's row changes and keeps later edits to other cells. A cell that \
-                  has changed again is a conflict: the call fails, and a dry run lists it.",
+                  has changed again is a conflict: a dry run lists it, and the call fails unless on_conflict is 'skip'.",
     example: "CALL revert_snapshot(3, dry_run := true)",
     plan: |call| commit::plan(call, &WRITER),
 };
@@ -32,6 +36,7 @@ pub static WRITER: Declaration = Declaration {
         "restored_value VARCHAR",
         "status VARCHAR",
         "snapshot_id BIGINT",
+        "row_key VARCHAR",
     ],
     open,
 };
@@ -40,13 +45,19 @@ struct Revert {
     lake: Lake,
     only: Option<Location>,
     version: SnapshotId,
+    skips_conflicts: bool,
 }
 
 fn open(call: &Call) -> Result<Box<dyn Writer>> {
     let only = call.args.optional::<String>("table_name")?.map(|name| locate(call, &name)).transpose()?;
     let lake = only.as_ref().map_or_else(|| default_lake(call), |only| Ok(only.lake.clone()))?;
     let version = lake.resolve(&call.args.required("version")?)?;
-    Ok(Box::new(Revert { lake, only, version }))
+    let skips_conflicts = match call.args.optional::<String>("on_conflict")?.map(|how| how.to_lowercase()).as_deref() {
+        None | Some("fail" | "error") => false,
+        Some("skip") => true,
+        Some(other) => bail!("on_conflict is 'fail' or 'skip', not '{other}'"),
+    };
+    Ok(Box::new(Revert { lake, only, version, skips_conflicts }))
 }
 
 impl Writer for Revert {
@@ -56,7 +67,9 @@ impl Writer for Revert {
 
     fn run(&mut self, call: &Call) -> Result<Outcome> {
         let (lake, version) = (&self.lake, self.version);
-        let Some(snapshot) = lake.snapshots(version, version)?.pop() else { bail!("snapshot {version} has expired") };
+        let Some(snapshot) = lake.snapshots(version, version)?.first().cloned() else {
+            bail!("snapshot {version} has expired")
+        };
         let mut outcome = Outcome { message: format!("Revert snapshot {version}"), ..Outcome::default() };
         for then in self.changed_tables(call, &snapshot)? {
             let table = self.table_now(&then)?;
@@ -65,16 +78,18 @@ impl Writer for Revert {
                 History::open(lake, table.clone(), Range { start: Some(start), end: lake.head }, Options::of(call)?)
             };
             let (commit, since) = (history(version)?, history(version.next())?);
-            if table.id != then.id && commit.fields.key.is_empty() {
+            commit.check_times(&call.args)?;
+            if (table.id != then.id || then.span.begin == version) && commit.fields.key.is_empty() {
                 bail!(
-                    "{} has been rebuilt since snapshot {version}, so only a key can find the rows. Pass key := \
+                    "{} has been rebuilt {} snapshot {version}, so only a key can find the rows. Pass key := \
                      ['column'], or use restore_table_version",
-                    table.display_name()
+                    table.display_name(),
+                    if then.span.begin == version { "by" } else { "since" },
                 );
             }
             if let Some(undo) = Undo::plan(call, &location, version, &commit, &since)? {
                 outcome.rows.extend(undo.listing(call)?);
-                outcome.changed |= undo.apply(call)?;
+                outcome.changed |= undo.apply(call, self.skips_conflicts)?;
                 outcome.targets.push(location.target());
             }
             if self.only.is_some() {
@@ -94,29 +109,57 @@ impl Revert {
             let named = object.span.bounds().any(|bound| bound == version);
             only.is_none() && (named || snapshot.touch(object.id).is_change())
         })?;
-        let mut changed = Vec::new();
-        for object in only.as_ref().map_or_else(|| lake.objects().to_vec(), |only| lake.lineage(only)) {
-            let touch = snapshot.touch(object.id);
-            let (then, has_rows) = (object.span.contains(version), touch.inserted || touch.deleted);
+        let mut objects = only.as_ref().map_or_else(|| lake.objects().to_vec(), |only| lake.lineage(only));
+        objects.retain(|object| object.span.contains(version) || object.span.end == Some(version));
+        let refusal = |object: &Object| {
+            Error::new(format!(
+                "snapshot {version} created, dropped or altered {}, and only changes to rows can be reverted. \
+                 restore_table_version brings back a table as it was at snapshot {}",
+                object.display_name(),
+                version.previous()
+            ))
+        };
+        let (mut changed, mut replaced) = (Vec::new(), Vec::new());
+        for object in objects.iter().filter(|object| object.span.begin == version) {
+            replaced.extend([self.rebuilt_from(object)?.ok_or_else(|| refusal(object))?.id, object.id]);
+            changed.push(object.clone());
+        }
+        objects.retain(|object| !replaced.contains(&object.id));
+        let reshapes = |object: &&Object| {
+            object.span.end == Some(version) || object.kind == ObjectKind::View && snapshot.touch(object.id).altered
+        };
+        if let Some(object) = objects.iter().find(reshapes) {
+            return Err(refusal(object));
+        }
+        let tables: Vec<&Object> = objects.iter().filter(|object| object.kind == ObjectKind::Table).collect();
+        for (&table, storage) in tables.iter().zip(Storage::of_tables(lake, &tables, version.previous())?) {
+            let deeds = storage.deeds(snapshot)?;
+            let has_rows = deeds.inserted || deeds.deleted;
             // A write may bring labels or a layout with its rows. Those stay.
-            let reshaped = || -> Result<bool> {
-                Ok(!has_rows || lake.column_histories(&[object.id])?[&object.id].changes().contains(&version))
-            };
-            if object.span.bounds().any(|bound| bound == version) || (then && touch.altered && reshaped()?) {
-                bail!(
-                    "snapshot {version} created, dropped or altered {}, and only changes to rows can be reverted. \
-                     restore_table_version brings back a table as it was at snapshot {}",
-                    object.display_name(),
-                    version.previous()
-                );
+            if storage.is_reshaped_at(version) || (snapshot.touch(table.id).altered && !has_rows) {
+                return Err(refusal(table));
             }
-            changed.extend((then && has_rows).then_some(object));
+            changed.extend(has_rows.then(|| table.clone()));
         }
         if changed.is_empty() {
             let of = only.map(|only| format!(" of {}", only.display_name())).unwrap_or_default();
             bail!("snapshot {version} changed no rows{of}. list_table_snapshots shows the snapshots of a table");
         }
         Ok(changed)
+    }
+
+    /// The table that `table` replaced at the version, if both have the same columns.
+    fn rebuilt_from(&self, table: &Object) -> Result<Option<Object>> {
+        let (lake, version) = (&self.lake, self.version);
+        let replaced =
+            |old: &Object| old.kind == ObjectKind::Table && old.id != table.id && old.span.end == Some(version);
+        let Some(old) = lake.lineage(table).into_iter().nth_back(1).filter(replaced) else { return Ok(None) };
+        let histories = lake.column_histories(&[old.id, table.id])?;
+        let columns = |table: &Object, at| -> Result<BTreeSet<_>> {
+            let columns = histories.get(&table.id).map_or(Ok(Vec::new()), |history| history.at(at))?;
+            Ok(columns.iter().map(|column| (column.name.to_ascii_lowercase(), column.sql_type())).collect())
+        };
+        Ok((columns(&old, version.previous())? == columns(table, version)?).then_some(old))
     }
 
     fn table_now(&self, then: &Object) -> Result<Object> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::merge::check_table_key;
 use super::patch::{Counts, PATCH, Patch, SAME_ROWID, current_rows, signature, stage};
 use super::table::{ColumnDefinition, Definition};
-use crate::history::{ChangeTypes, Field, History, Pairs};
+use crate::history::{ChangeTypes, Field, History, Pairs, Witness};
 use crate::host::{Call, Result, Row, Value};
 use crate::lake::scan::Side;
 use crate::lake::{Location, SnapshotId};
@@ -16,15 +16,16 @@ const SINCE: &str = "temp.main.lakeledger_since";
 
 /// The result is held in memory.
 const MAX_LISTED: i64 = 100_000;
+const MAX_LISTED_BYTES: i64 = 64 << 20;
 
 /// `identity` tells whether a deleted row has come back: by its key, or else by all its values.
 const CHANGES: &str = "
-    SELECT kind, rid, old_rid, {old_key} AS old_key, {new_key} AS new_key,
+    SELECT kind, doubted, rid, old_rid, {old_key} AS old_key, {new_key} AS new_key,
            CASE WHEN {counted} THEN {identity} END AS identity{values}
     FROM ({pairs})";
 
 const NO_CHANGES: &str =
-    "SELECT '' AS kind, 0 AS rid, 0 AS old_rid, '' AS old_key, '' AS new_key, '' AS identity LIMIT 0";
+    "SELECT '' AS kind, false AS doubted, 0 AS rid, 0 AS old_rid, '' AS old_key, '' AS new_key, '' AS identity LIMIT 0";
 
 /// `o`, `n` and `now.c` are a cell before the commit, after it, and today.
 const PLAN: &str = "
@@ -37,12 +38,14 @@ const PLAN: &str = "
         SELECT undone.*,
                CASE WHEN later.kind IS NULL THEN coalesce(arrived.rid, left_at) WHEN later.kind = 'update' THEN later.rid END
                    AS now_rid,
-               coalesce(arrived.new_key, later.new_key, undone.new_key) AS target_key
+               coalesce(arrived.new_key, later.new_key, undone.new_key) AS target_key,
+               coalesce(later.doubted, arrived.doubted, false) AS lost_since
         FROM undone
         LEFT JOIN {since} later ON later.old_rid = left_at AND later.old_key = undone.new_key
         LEFT JOIN arrived ON arrived.identity = undone.identity AND arrived.nth = undone.nth
     ), judged AS (
-        SELECT kind, coalesce(target_rowid, rid) AS shown_rowid, target_rowid, target_key, {values},
+        SELECT kind, coalesce(target_rowid, rid) AS shown_rowid, target_rowid, target_key, lost_since, {values},
+               [{shown_key}]::VARCHAR[] AS shown_key,
                list_filter([{cells}], lambda cell: cell IS NOT NULL) AS cells,
                CASE kind WHEN 'insert' THEN CAST(struct_pack({row_now}) AS VARCHAR)
                          WHEN 'delete' THEN CAST(struct_pack({row_before}) AS VARCHAR) END AS whole_row
@@ -63,14 +66,20 @@ const CELL: &str = "
                        WHEN NOT ({not_back}) THEN 'unchanged' WHEN {moved_on} THEN 'conflict' ELSE 'reverted' END} END";
 
 const LISTING: &str = "
-    SELECT shown_rowid, name, current, restored, status, count(*) OVER () FROM (
-        SELECT shown_rowid, unnest(cells, recursive := true), generate_subscripts(cells, 1) AS position FROM {patch}
-        UNION ALL
-        SELECT shown_rowid, NULL, CASE WHEN target_rowid IS NOT NULL THEN whole_row END,
-               CASE WHEN kind = 'delete' THEN whole_row END,
-               CASE action WHEN 'delete' THEN 'deleted' WHEN 'insert' THEN 'reinserted' ELSE 'unchanged' END, 0
-        FROM {patch} WHERE kind <> 'update' AND len(cells) = 0
-    ) ORDER BY status = 'conflict' DESC, shown_rowid ASC, position ASC LIMIT {limit}";
+    SELECT shown_rowid, name, current, restored, status, shown_key, total FROM (
+        SELECT *, count(*) OVER () AS total, row_number() OVER listed AS nth,
+               sum(coalesce(strlen(current), 0) + coalesce(strlen(restored), 0)) OVER listed AS bytes
+        FROM (
+            SELECT shown_rowid, shown_key, unnest(cells, recursive := true), generate_subscripts(cells, 1) AS position
+            FROM {patch}
+            UNION ALL
+            SELECT shown_rowid, shown_key, NULL, CASE WHEN target_rowid IS NOT NULL THEN whole_row END,
+                   CASE WHEN kind = 'delete' THEN whole_row END,
+                   CASE action WHEN 'delete' THEN 'deleted' WHEN 'insert' THEN 'reinserted' ELSE 'unchanged' END, 0
+            FROM {patch} WHERE kind <> 'update' AND len(cells) = 0
+        )
+        WINDOW listed AS (ORDER BY status = 'conflict' DESC, shown_rowid ASC, position ASC ROWS UNBOUNDED PRECEDING)
+    ) WHERE nth = 1 OR nth <= {limit} AND bytes <= {bytes} ORDER BY nth ASC";
 
 pub struct Undo {
     table: Definition,
@@ -90,7 +99,22 @@ impl Undo {
         since: &Arc<History>,
     ) -> Result<Option<Self>> {
         let Some(table) = Definition::live(call, location)? else { return location.live_existing(call).map(|_| None) };
-        let Some(pairs) = commit.changes_at(version)?.next().transpose()? else { return Ok(None) };
+        let (own, later) = (commit.step_at(version)?, since.net_step_checked(version, commit.lake.head)?);
+        let outside = call.outside_its_writes()?;
+        let mut witness = Witness::new(&outside);
+        for (history, steps) in [(commit, own.as_slice()), (since, std::slice::from_ref(&later))] {
+            if !witness.mismatches(history, steps)?.is_empty() {
+                bail!(
+                    "the changes to {} at snapshot {version} or since do not lead to the rows that DuckLake's own time \
+                     travel gives, so nothing was written. check_history with deep := true finds the commit on which \
+                     they disagree",
+                    table.name
+                );
+            }
+        }
+        let Some(pairs) = commit.changes_in(own.into_iter().collect(), ChangeTypes::ALL)?.next().transpose()? else {
+            return Ok(None);
+        };
         let (had, added): (Vec<&Field>, Vec<&Field>) =
             commit.fields.shown.iter().partition(|field| pairs.batch.position(field).is_some());
         let stage_changes = |name: &str, pairs: &Pairs, side: Side| {
@@ -98,7 +122,7 @@ impl Undo {
             stage(&call.db, name, &changes(pairs, &had, &commit.fields.key, side))
         };
         stage_changes(COMMIT, &pairs, Side::Old)?;
-        match since.net_changes(version, commit.lake.head, ChangeTypes::ALL)?.next().transpose()? {
+        match since.changes_in(vec![later], ChangeTypes::ALL)?.despite_repeated_keys().next().transpose()? {
             Some(later) => stage_changes(SINCE, &later, Side::New)?,
             None => stage(&call.db, SINCE, NO_CHANGES)?,
         }
@@ -108,6 +132,12 @@ impl Undo {
         let undo = Self { version, columns, key, table: table.clone() };
         let added = added.iter().map(|field| Ok((column(field)?, field.column.initial_value())));
         stage(&call.db, PATCH, &undo.query(&added.collect::<Result<Vec<_>>>()?))?;
+        let lost = call
+            .db
+            .query(&format!("SELECT shown_rowid, shown_key FROM {PATCH} WHERE lost_since ORDER BY ALL LIMIT 1"))?;
+        if let Some(row) = lost.first().filter(|_| since.options.strict) {
+            return Err(since.refuse_repeat(since.range.end, &undo.describe_row(row.get(0)?, row.get(1)?)));
+        }
         Ok(Some(undo))
     }
 
@@ -137,14 +167,24 @@ impl Undo {
         };
         let value = |index: usize, column: &ColumnDefinition| {
             let edited = column.differ(&format!("o{index}"), &format!("n{index}"));
-            format!("CASE WHEN kind = 'delete' OR {edited} THEN o{index} ELSE now.c{index} END AS c{index}")
+            let untouched = column.equal(&format!("now.c{index}"), &format!("n{index}"));
+            format!(
+                "CASE WHEN kind = 'delete' OR ({edited}) AND {untouched} THEN o{index} ELSE now.c{index} END AS c{index}"
+            )
         };
         let key_now = self.key.iter().filter_map(|name| all.iter().position(|column| column.name == *name));
+        let shown_key = key_now.clone().map(|index| match index < self.columns.len() {
+            true => format!(
+                "CAST(CASE WHEN target_rowid IS NOT NULL THEN now.c{index} WHEN kind = 'delete' THEN o{index} ELSE n{index} END AS VARCHAR)"
+            ),
+            false => format!("CAST(now.c{index} AS VARCHAR)"),
+        });
         fill(
             PLAN,
             &[
                 ("commit", COMMIT),
                 ("since", SINCE),
+                ("shown_key", &join(shown_key, ", ")),
                 ("values", &each(&value)),
                 ("cells", &join(all.iter().enumerate().map(cell), ", ")),
                 ("row_now", &each(&|index, column| format!("{} := now.c{index}", ident(&column.name)))),
@@ -156,26 +196,51 @@ impl Undo {
     }
 
     fn list(&self, call: &Call, limit: i64) -> Result<Vec<Row>> {
-        call.db.query(&fill(LISTING, &[("patch", PATCH), ("limit", &limit.to_string())]))
+        let (limit, bytes) = (limit.to_string(), MAX_LISTED_BYTES.to_string());
+        call.db.query(&fill(LISTING, &[("patch", PATCH), ("limit", &limit), ("bytes", &bytes)]))
+    }
+
+    /// A row's key as names and values, or else its rowid.
+    fn name_row(&self, rowid: i64, key: Vec<Option<String>>) -> Vec<(&str, Option<String>)> {
+        if self.key.is_empty() {
+            vec![("rowid", Some(rowid.to_string()))]
+        } else {
+            self.key.iter().map(String::as_str).zip(key).collect()
+        }
+    }
+
+    fn describe_row(&self, rowid: i64, key: Vec<Option<String>>) -> String {
+        let part = |(name, value): (&str, Option<String>)| match value {
+            Some(rowid) if self.key.is_empty() => format!("{name} {rowid}"),
+            value => format!("{name} = {}", value.as_deref().unwrap_or("NULL")),
+        };
+        join(self.name_row(rowid, key).into_iter().map(part), ", ")
     }
 
     /// The result's rows, conflicts first.
     pub fn listing(&self, call: &Call) -> Result<Vec<Vec<Value>>> {
-        let (rows, name) = (self.list(call, MAX_LISTED)?, [Value::from(self.table.name.as_str())]);
-        let more = rows.first().map_or(Ok(0), |row| row.get::<i64>(5))? - MAX_LISTED;
-        let rest = [Value::Null, Value::Null, Value::Null, Value::Null, format!("{more} more not listed").into()];
-        let listed = rows.iter().map(|row| &row.0[..5]).chain((more > 0).then_some(&rest[..]));
-        Ok(listed.map(|row| [&name, row].concat()).collect())
+        let (rows, name, mut listed) =
+            (self.list(call, MAX_LISTED)?, Value::from(self.table.name.as_str()), Vec::new());
+        let more = rows.first().map_or(Ok(0), |row| row.get::<i64>(6))? - rows.len() as i64;
+        for row in &rows {
+            let key: serde_json::Value = self.name_row(row.get(0)?, row.get(5)?).into_iter().collect();
+            listed.push([&[name.clone()], &row.0[..5], &[key.to_string().into()]].concat());
+        }
+        if more > 0 {
+            let status = format!("{more} more not listed").into();
+            listed.push(vec![name, Value::Null, Value::Null, Value::Null, Value::Null, status, Value::Null]);
+        }
+        Ok(listed)
     }
 
     /// Says whether any row changed.
-    pub fn apply(&self, call: &Call) -> Result<bool> {
+    pub fn apply(&self, call: &Call, skips_conflicts: bool) -> Result<bool> {
         let (table, version) = (&self.table, self.version);
         let cells = |test: &str| {
             call.db
                 .value::<i64>(&format!("SELECT count(*) FROM (SELECT unnest(cells) AS cell FROM {PATCH}) WHERE {test}"))
         };
-        let conflicts = cells("cell.status = 'conflict'")?;
+        let conflicts = if skips_conflicts { 0 } else { cells("cell.status = 'conflict'")? };
         if conflicts > 0 && call.args.flag("dry_run", false)? {
             return Ok(false);
         }
@@ -183,12 +248,12 @@ impl Undo {
             let first = &self.list(call, 1)?[0];
             bail!(
                 "{conflicts} cell{} of {} that snapshot {version} wrote changed again or went with a deleted row, such \
-                 as \"{}\" at rowid {}. dry_run := true lists the conflicts. Revert the later commits first, or use \
-                 restore_table_version",
+                 as \"{}\" at {}. dry_run := true lists the conflicts. Pass on_conflict := 'skip' to leave them as \
+                 they are, revert the later commits first, or use restore_table_version",
                 if conflicts == 1 { "" } else { "s" },
                 table.name,
                 first.get::<String>(1)?,
-                first.get::<i64>(0)?,
+                self.describe_row(first.get(0)?, first.get(5)?),
             );
         }
         let names = join(self.key.iter().map(|name| literal(name)), ", ");

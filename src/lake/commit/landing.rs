@@ -87,7 +87,7 @@ fn touches_targets(then: &Lake, now: &Lake, outcome: &Outcome) -> Result<bool> {
                 .find(|object| object.is_named(&target.schema, &target.name))
                 .map(|found| found.id)
         };
-        let changed = |id| since.iter().any(|snapshot| snapshot.touch(id).is_change());
+        let changed = |id| since.iter().any(|snapshot| snapshot.may_touch(id));
         holder(then) != holder(now) || (!outcome.only_appended && holder(then).is_some_and(changed))
     }))
 }

@@ -5,8 +5,8 @@
 use std::sync::Arc;
 
 use super::files::{FileFacts, data_scan, delete_scan};
-use super::inlined::InlinedTable;
-use super::storage::{DataFile, Storage, holding, inlined_deletes};
+use super::inlined::{InlinedTable, deletes_table};
+use super::storage::{DataFile, Storage, holding};
 use super::{Side, Stretches, TEMPORARY_ROWIDS, Window, column_list, no_images};
 use crate::host::{Result, Value};
 use crate::lake::{Column, SnapshotId};
@@ -225,7 +225,7 @@ impl Scan {
             });
         }
         if !inlined.is_empty() {
-            let table = self.storage.lake.home.late_table(&inlined_deletes(&self.storage.table));
+            let table = self.storage.lake.home.late_table(&deletes_table(self.storage.table.id));
             parts.push(format!("SELECT file_id AS file, row_id AS pos, begin_snapshot AS deleted FROM {table}"));
             // Two writers may both record the delete of one row.
             overlap = true;

@@ -1,11 +1,9 @@
 //! What a table's storage can still say about snapshots whose record is gone.
 
-use std::collections::BTreeSet;
-
-use super::files::{FileFacts, data_scan, delete_scan};
+use super::files::{FileFacts, data_scan};
 use super::storage::{DataFile, Storage};
 use crate::host::Result;
-use crate::lake::{Snapshot, SnapshotId};
+use crate::lake::Snapshot;
 use crate::sql::{fill, join};
 
 /// Neither test is proof alone. `record_count` counts every version of a row, but DuckDB 2.0's DuckLake takes a dropped
@@ -50,13 +48,18 @@ const FILES_LEFT: &str = "
 impl Storage {
     /// Whether the expired snapshots between two surviving ones may have changed the table's rows.
     pub fn may_have_changed(&self, before: &Snapshot, after: &Snapshot) -> Result<bool> {
-        if self.row_events()?.range(before.id.next()..after.id).next().is_some() {
+        if self.has_events_between(before.id, after.id)? {
             return Ok(true);
         }
         // Expiry also removes what no surviving snapshot shows: a file, or from DuckLake 1.1 on an inlined row, that
         // was written in the gap, and ended in it or straight after.
         let touch = after.touch(self.table.id);
-        let room = after.id.0 - before.id.0 > 2 || touch.deleted || touch.rewritten || touch.dropped;
+        let room = after.id.0 - before.id.0 > 2
+            || touch.deleted
+            || touch.rewritten
+            || touch.dropped
+            || touch.flushed
+            || after.logs_nothing();
         Ok(room && self.vanished_files(before, after)? > 0)
     }
 
@@ -68,58 +71,12 @@ impl Storage {
         Ok(self.files.iter().any(mixed) || self.vanished_files(before, after)? >= 2)
     }
 
-    /// Every snapshot at which a stored row was, or for an unreadable file may have been, written or deleted.
-    fn row_events(&self) -> Result<&BTreeSet<SnapshotId>> {
-        if let Some(events) = self.row_events.get() {
-            return Ok(events);
-        }
-        let mut events = BTreeSet::new();
-        let (mut mixed_files, mut mixed_deletes) = (Vec::<&DataFile>::new(), Vec::new());
-        for file in &self.files {
-            events.extend(file.span.bounds());
-            let mut assume = |first: SnapshotId, last: SnapshotId| events.extend((first.0..=last.0).map(SnapshotId));
-            match file.partial_max {
-                Some(_) if file.plain => mixed_files.push(file),
-                _ => assume(file.span.begin, file.last_write()),
-            }
-            for deletes in &file.deletes {
-                match &deletes.path {
-                    Some(path) if file.plain && deletes.first < deletes.last => {
-                        assume(deletes.first, deletes.first);
-                        mixed_deletes.push(path.as_str());
-                    }
-                    _ => assume(deletes.first, deletes.last),
-                }
-            }
-        }
-        events.extend(self.inlined.iter().flat_map(|table| table.written.union(&table.deleted)));
-        let mut stamps = Vec::new();
-        if !mixed_files.is_empty() {
-            stamps.push(format!("SELECT stored_snapshot FROM {}", data_scan(&mixed_files, &[], None)));
-        }
-        if !mixed_deletes.is_empty() {
-            stamps.push(format!("SELECT stamp FROM {}", delete_scan(mixed_deletes.into_iter(), 1)));
-        }
-        if !stamps.is_empty() {
-            let sql = format!(
-                "SELECT DISTINCT stamp FROM ({}) stamps(stamp) WHERE stamp IS NOT NULL",
-                stamps.join(" UNION ALL ")
-            );
-            for row in self.lake.db.query(&sql)? {
-                events.insert(row.get(0)?);
-            }
-        }
-        Ok(self.row_events.get_or_init(|| events))
-    }
-
     /// At most how many of the table's files, made between two snapshots, are gone: the file ids of that time that
     /// are not in use, unless every row that the table ever stored is still there.
     fn vanished_files(&self, before: &Snapshot, after: &Snapshot) -> Result<i64> {
         let lake = &self.lake;
         let (data_files, id) = (lake.meta("ducklake_data_file"), self.table.id.to_string());
-        let tables = self.inlined.iter().map(|table| lake.home.late_table(&table.name));
-        let versions = tables.map(|table| format!(" UNION ALL SELECT #1, #2 FROM {table}"));
-        let versions = format!("SELECT 0::BIGINT AS rid, 0::BIGINT AS written WHERE false{}", join(versions, ""));
+        let versions = self.inlined_versions();
         // A flushed file's rowids have gaps and repeats, so its first one says nothing of the rest.
         let listed: Vec<&DataFile> =
             self.files.iter().filter(|file| file.partial_max.is_some() && file.plain).collect();
@@ -155,25 +112,5 @@ impl Storage {
         let whole = lake.db.value(&fill(NO_ROWS_VANISHED, &values))?
             && !(updated && lake.db.value(&fill(FIRST_VERSIONS, &values))?);
         Ok(if whole { 0 } else { unused })
-    }
-
-    /// The stretches of snapshots whose deletes may have been folded into a later one's.
-    ///
-    /// A deletion vector of DuckLake 1.0 has no snapshot for each row, and DuckLake drops the old vector when it writes a new one.
-    pub fn folded_deletes(&self) -> Result<Vec<(SnapshotId, SnapshotId)>> {
-        let vectors = self.files.iter().flat_map(|file| {
-            file.deletes.iter().filter(|deletes| deletes.folds).map(|deletes| (file.span.begin, deletes.first))
-        });
-        let vectors: Vec<_> = vectors.collect();
-        let Some(since) = vectors.iter().map(|(written, _)| *written).min() else { return Ok(Vec::new()) };
-        let mut deleting = self.lake.snapshots(since, self.lake.head)?;
-        deleting.retain(|snapshot| snapshot.touch(self.table.id).deleted_from_files);
-        let stretch = |(written, vector): (SnapshotId, SnapshotId)| {
-            deleting
-                .iter()
-                .find(|earlier| written < earlier.id && earlier.id < vector)
-                .map(|earlier| (earlier.id, vector))
-        };
-        Ok(vectors.into_iter().filter_map(stretch).collect())
     }
 }

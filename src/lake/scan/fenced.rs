@@ -37,15 +37,17 @@ const TWO_STATES: &str = "SELECT * FROM {own} own ANTI JOIN {other} other USING 
 impl Scan {
     pub fn sql(&self, columns: &[&Column]) -> Result<String> {
         let Window { before, after, single } = self.window;
+        // The feed would take such a file's rows for those of its first snapshot.
+        let (single, state) = (single && !self.storage.has_unlisted_stamps, |at, of| state(&self.storage, at, of));
         let existed = self.storage.lake.object_at(self.storage.table.id, before).is_some();
         let rows = if single {
             let [own, other] = self.oriented(["ducklake_table_deletions", "ducklake_table_insertions"]);
             fill(ONE_COMMIT, &[("own", &self.feed(own, columns)?), ("other", &self.feed(other, &[])?)])
         } else if existed {
             let [own, other] = self.oriented([before, after]);
-            fill(TWO_STATES, &[("own", &self.state(own, columns)?), ("other", &self.state(other, &[])?)])
+            fill(TWO_STATES, &[("own", &state(own, columns)?), ("other", &state(other, &[])?)])
         } else if self.side == Side::New {
-            format!("FROM {}", self.state(after, columns)?)
+            format!("FROM {}", state(after, columns)?)
         } else {
             return Ok(no_images(columns));
         };
@@ -61,24 +63,7 @@ impl Scan {
         let (lake, Window { before, after, .. }) = (&self.storage.lake, self.window);
         let table = lake.object_at(self.storage.table.id, after).unwrap_or(&self.storage.table);
         let name = join([&lake.name, &table.schema, &table.name].map(|part| literal(part)), ", ");
-        self.read(&format!("{function}({name}, {}, {after})", before.next()), "", after, columns)
-    }
-
-    fn state(&self, at: SnapshotId, columns: &[&Column]) -> Result<String> {
-        let lake = &self.storage.lake;
-        let table = lake.object_at(self.storage.table.id, at).unwrap_or(&self.storage.table);
-        self.read(&lake.sql_name(table), &format!("AT (VERSION => {at})"), at, columns)
-    }
-
-    fn read(&self, source: &str, suffix: &str, at: SnapshotId, columns: &[&Column]) -> Result<String> {
-        let stored = self.storage.columns.at(at)?;
-        let aliases = join(stored.iter().map(|column| format!("s{}", column.id)), ", ");
-
-        Ok(fence(&format!(
-            "SELECT rowid AS rid, snapshot_id AS stamp, filename AS file, file_row_number AS pos{}
-             FROM {source} scanned({aliases}) {suffix}",
-            as_columns(&stored, columns, |from| format!("s{}", from.id))
-        )))
+        Ok(fence(&read(&self.storage, &format!("{function}({name}, {}, {after})", before.next()), "", after, columns)?))
     }
 
     /// The `merged` column. A merge that kept rowids leaves `row_id_start` empty.
@@ -107,4 +92,27 @@ impl Scan {
         let both = lake.snapshots(maker.previous(), maker)?;
         Ok(both.len() == 2 && !both[1].touch(self.storage.table.id).merged)
     }
+}
+
+/// The whole table at a snapshot.
+fn state(storage: &Storage, at: SnapshotId, columns: &[&Column]) -> Result<String> {
+    Ok(format!("(FROM {} WHERE counts)", fence(&time_travel(storage, at, columns)?)))
+}
+
+pub(super) fn time_travel(storage: &Storage, at: SnapshotId, columns: &[&Column]) -> Result<String> {
+    let table = storage.lake.object_at(storage.table.id, at).unwrap_or(&storage.table);
+    let rows = read(storage, &storage.lake.sql_name(table), &format!("AT (VERSION => {at})"), at, columns)?;
+    // DuckLake shows all of such a file's rows from its first snapshot on, though it reports the snapshot of each.
+    let counts = if storage.has_unlisted_stamps { format!("stamp <= {at}") } else { "true".to_owned() };
+    Ok(format!("SELECT *, {counts} AS counts FROM ({rows})"))
+}
+
+fn read(storage: &Storage, source: &str, suffix: &str, at: SnapshotId, columns: &[&Column]) -> Result<String> {
+    let stored = storage.columns.at(at)?;
+    let aliases = join(stored.iter().map(|column| format!("s{}", column.id)), ", ");
+    Ok(format!(
+        "SELECT rowid AS rid, snapshot_id AS stamp, filename AS file, file_row_number AS pos{}
+         FROM {source} scanned({aliases}) {suffix}",
+        as_columns(&stored, columns, |from| format!("s{}", from.id))
+    ))
 }

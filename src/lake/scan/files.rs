@@ -1,16 +1,14 @@
 //! SQL that reads a table's data files and delete files with `read_parquet`.
 
-use std::collections::HashMap;
-
 use super::merged;
 use super::storage::DataFile;
-use crate::host::{Result, Value};
-use crate::lake::{Column, Lake, Shape};
+use crate::host::Value;
+use crate::lake::Column;
 use crate::sql::{self, join, literal, nullable};
 
 /// The Parquet field ids under which a file may hold its rows' rowids and snapshots.
 pub(super) const ROWID_FIELD: i64 = 2_147_483_540;
-const SNAPSHOT_FIELD: i64 = 2_147_483_539;
+pub(super) const SNAPSHOT_FIELD: i64 = 2_147_483_539;
 
 const FACTS: [&str; 6] =
     ["source UBIGINT", "file BIGINT", "row_id_start BIGINT", "partial BOOLEAN", "began BIGINT", "ended BIGINT"];
@@ -66,8 +64,9 @@ impl FileFacts {
         self.if_partial(how, NO.to_string())
     }
 
+    /// A rewrite from before DuckLake 1.0 kept the snapshots at which its rows first came, before its own.
     pub fn written(&self) -> String {
-        self.if_partial(format!("coalesce(d.stored_snapshot, {})", self.get("began")), self.get("began"))
+        self.if_partial(format!("greatest(d.stored_snapshot, {})", self.get("began")), self.get("began"))
     }
 
     fn if_partial(&self, then: String, otherwise: String) -> String {
@@ -121,30 +120,4 @@ pub(super) fn data_scan(files: &[&DataFile], columns: &[&Column], wanted: Option
 pub(super) fn delete_scan<'a>(paths: impl Iterator<Item = &'a str>, rows: i64) -> String {
     let (pos, stamp) = (field("pos", "BIGINT", None), field("stamp", "BIGINT", None));
     parquet_scan(paths, &format!("'pos': {pos}, '_ducklake_internal_snapshot_id': {stamp}"), rows)
-}
-
-pub(super) fn can_read(lake: &Lake, files: &[&DataFile], columns: &[&Column]) -> Result<bool> {
-    let special = |column: &Column| column.is("VARIANT") || column.is("GEOMETRY");
-    if files.iter().any(|file| !file.plain) || columns.iter().any(|column| column.any(&special)) {
-        return Ok(false);
-    }
-    let is_struct = |column: &Column| matches!(column.shape, Shape::Struct(_));
-    let structs: Vec<_> = columns.iter().filter(|column| column.any(&is_struct)).collect();
-    if structs.is_empty() || files.is_empty() {
-        return Ok(true);
-    }
-    // `read_parquet` matches struct fields by name, which is right only where every file has them as the table does.
-    let paths = join(files.iter().map(|file| literal(&file.path)), ", ");
-    let sql = format!(
-        "SELECT field_id::BIGINT, name, count(*) FROM parquet_schema([{paths}]) WHERE field_id IS NOT NULL GROUP BY 1, 2"
-    );
-    let (mut by_id, mut by_name) = (HashMap::<i64, i64>::new(), HashMap::<(i64, String), i64>::new());
-    for row in lake.db.query(&sql)? {
-        *by_id.entry(row.get(0)?).or_default() += row.get::<i64>(2)?;
-        by_name.insert((row.get(0)?, row.get(1)?), row.get(2)?);
-    }
-    let lacks =
-        |parent: &Column, field: &Column| by_name.get(&(field.id.0, field.name.clone())) != by_id.get(&parent.id.0);
-    let evolved = |column: &Column| is_struct(column) && column.children().iter().any(|field| lacks(column, field));
-    Ok(!structs.iter().any(|column| column.any(&evolved)))
 }

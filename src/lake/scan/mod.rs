@@ -6,18 +6,23 @@
 //! `direct` reads the files that the catalog lists, many windows at once. `fenced` asks DuckLake's own scans, one
 //! window at a time, for what only DuckLake can read: encrypted or imported files, and struct fields that evolved.
 
+mod contents;
+mod deeds;
 mod direct;
 mod expiry;
 mod fenced;
 mod files;
 mod inlined;
+mod losses;
 mod storage;
 mod stretches;
 mod unchanged;
 
 use std::collections::HashSet;
 
+pub use deeds::{Deeds, RETRY_REACH, Rowids};
 pub use fenced::fence;
+pub use losses::{Loss, LossKind};
 pub use storage::Storage;
 pub use stretches::Stretches;
 

@@ -1,0 +1,73 @@
+//! Stretches of snapshots that survive, but whose rows DuckLake has not kept apart.
+
+use super::storage::Storage;
+use crate::host::Result;
+use crate::lake::{Snapshot, SnapshotId};
+
+/// The table is right again as of `last`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Loss {
+    pub first: SnapshotId,
+    pub last: SnapshotId,
+    pub kind: LossKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum LossKind {
+    /// A deletion vector of DuckLake 1.0 has no snapshot for each row, and replaces the one before it.
+    FoldedDeletes,
+    /// Before 1.0, a flush dropped the inlined rows that had been deleted or updated.
+    FlushedRows,
+}
+
+impl Storage {
+    pub fn losses(&self) -> Result<Vec<Loss>> {
+        Ok([self.folded_deletes()?, self.flushed_rows()?].concat())
+    }
+
+    fn folded_deletes(&self) -> Result<Vec<Loss>> {
+        let vectors = self.files.iter().flat_map(|file| {
+            file.deletes.iter().filter(|deletes| deletes.folds).map(|deletes| (file.span.begin, deletes.first))
+        });
+        let vectors: Vec<_> = vectors.collect();
+        let Some(since) = vectors.iter().map(|(written, _)| *written).min() else { return Ok(Vec::new()) };
+        let may_delete = |snapshot: &&Snapshot| {
+            let said = snapshot.touch(self.table.id);
+            said.deleted_from_files || said.flushed || snapshot.logs_nothing()
+        };
+        let snapshots = self.lake.snapshots(since, self.lake.head)?;
+        let deleting: Vec<SnapshotId> = snapshots.iter().filter(may_delete).map(|snapshot| snapshot.id).collect();
+        let stretch = |(written, last): (SnapshotId, SnapshotId)| {
+            let first = *deleting.get(deleting.partition_point(|&id| id <= written)).filter(|&&first| first < last)?;
+            Some(Loss { first, last, kind: LossKind::FoldedDeletes })
+        };
+        Ok(vectors.into_iter().filter_map(stretch).collect())
+    }
+
+    /// Such a flush leaves commits that logged a delete of inlined rows, and have none to show.
+    fn flushed_rows(&self) -> Result<Vec<Loss>> {
+        let (id, mut losses) = (self.table.id, Vec::new());
+        let later = self.lake.snapshots(self.since, self.lake.head)?;
+        if !later.iter().any(|snapshot| snapshot.touch(id).flushed_live_rows) {
+            return Ok(losses);
+        }
+        let snapshots = self.lake.snapshots(SnapshotId::ORIGIN, self.lake.head)?;
+        for stretch in snapshots.split_inclusive(|snapshot| snapshot.touch(id).flushed) {
+            if !stretch[stretch.len() - 1].touch(id).flushed_live_rows {
+                continue;
+            }
+            let inlined = stretch.iter().find(|snapshot| snapshot.touch(id).inserted_inlined).unwrap_or(&stretch[0]);
+            for snapshot in stretch.iter().rev().filter(|snapshot| snapshot.touch(id).deleted_inlined) {
+                if snapshot.touch(id).deleted_from_files || !self.has_deletes_at(snapshot.id)? {
+                    losses.push(Loss {
+                        first: inlined.id.min(snapshot.id),
+                        last: snapshot.id,
+                        kind: LossKind::FlushedRows,
+                    });
+                    break;
+                }
+            }
+        }
+        Ok(losses)
+    }
+}
