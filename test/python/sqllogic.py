@@ -159,6 +159,27 @@ def check_error(con, sql, expected):
     message = re.split(r"\n+LINE \d+:", message)[0]
     matched = match_pattern(expected, message)
     assert expected in message if matched is None else matched, f"expected: {expected}\ngot: {message}"
+    check_ways_out(message)
+
+
+@cache
+def our_parameters():
+    """The named parameters of each function that lakeledger adds."""
+    with duckdb.connect(config=CONFIG) as con:
+        con.execute(f"LOAD {literal(EXTENSION)}")
+        ours = "SELECT #1 FROM lakeledger_functions()"
+        return dict(
+            con.execute(
+                f"SELECT function_name, parameters FROM duckdb_functions() WHERE function_name IN ({ours})"
+            ).fetchall()
+        )
+
+
+def check_ways_out(message):
+    """An argument that an error says to pass must be one of the function that failed."""
+    failed = [name for name in re.findall(r"(\w+): ", message) if name in our_parameters()]
+    for argument in re.findall(r"\b[Pp]ass (\w+) :=", message) if failed else []:
+        assert argument in our_parameters()[failed[-1]], f"{failed[-1]} takes no {argument}: {message}"
 
 
 @cache

@@ -119,7 +119,8 @@ def test_labels_come_from_the_nested_schema_that_is_named(run):
         con.execute("CREATE SCHEMA sales; CREATE SCHEMA sales.europe; CREATE SCHEMA europe")
         for name in ("db.sales.europe.t", "db.europe.t"):
             con.execute(f"CREATE TABLE {name} (n INTEGER); COMMENT ON COLUMN {name}.n IS '{name}'")
-        for use, name in [("db", "europe.t"), ("db", "sales.europe.t"), ("db", "db.sales.europe.t"), ("db.sales.europe", "t")]:
+        names = [("db", "europe.t"), ("db", "sales.europe.t"), ("db", "db.sales.europe.t"), ("db.sales.europe", "t")]
+        for use, name in names:
             con.execute(f"USE {use}; CALL export_labelled('{name}', 'out.parquet', overwrite := true)")
             print(outcome("SELECT label FROM file_labels('out.parquet')")[0][0])
         """,

@@ -238,12 +238,15 @@ impl<'c> Catalog<'c> {
     /// The labels of a table function that reads labelled files.
     pub(super) fn function_labels(&mut self, function: &Json) -> Result<Labels> {
         let reads = matches!(text(function, "function_name"), "read_labelled" | "read_parquet" | "parquet_scan");
-        let Some((paths, options)) = list(function, "children").split_first().filter(|_| reads) else {
+        // DuckDB 2.0 wraps each argument, and calls the list by another name.
+        let wrapped = list(function, "arguments").iter().map(|argument| &argument["expression"]);
+        let arguments: Vec<_> = list(function, "children").iter().chain(wrapped).collect();
+        let Some((paths, options)) = arguments.split_first().filter(|_| reads) else {
             return Ok(Labels::default());
         };
         // An option is `name := value` or `name = value`.
         let option = |name: &str| {
-            options.iter().find_map(|option| match texts(&option["left"], "column_names").next() {
+            options.iter().find_map(|&option| match texts(&option["left"], "column_names").next() {
                 Some(left) if text(option, "alias").is_empty() => same_name(left, name).then_some(&option["right"]),
                 _ => same_name(text(option, "alias"), name).then_some(option),
             })
