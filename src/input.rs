@@ -30,12 +30,6 @@ pub fn in_catalog(call: &Call, parts: &[impl AsRef<str>]) -> bool {
     !parts.is_empty() && call.with_callers_names(|| Ok(call.binds(&described))).unwrap_or(false)
 }
 
-/// The files that a path or a glob names, in order.
-pub fn matching_files(db: &Connection, pattern: &str) -> Result<Vec<String>> {
-    let rows = db.query(&format!("SELECT file FROM system.main.glob({}) ORDER BY file ASC", literal(pattern)))?;
-    rows.iter().map(|row| row.get(0)).collect()
-}
-
 /// The tables that a query names in a way that a temp object would answer to.
 pub fn session_names(db: &Connection, query: &Fragment) -> Result<Vec<String>> {
     let parsed = references::parse(db, query)?;

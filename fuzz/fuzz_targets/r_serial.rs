@@ -2,7 +2,7 @@
 #![no_main]
 
 #[allow(dead_code)]
-#[path = "../../src/labels/parquet/r_serial.rs"]
+#[path = "../../src/formats/parquet/r_serial.rs"]
 mod r_serial;
 
 use r_serial::{parse, serialize};

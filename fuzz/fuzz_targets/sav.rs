@@ -5,9 +5,17 @@
 #[macro_use]
 #[path = "shared/host.rs"]
 mod host;
+#[path = "../../src/formats"]
+mod formats {
+    pub mod stat;
+    pub mod sav {
+        mod cases;
+        pub mod read;
+    }
+}
 #[path = "shared/sql.rs"]
 mod sql;
 #[path = "shared/statistical.rs"]
 mod statistical;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| statistical::check(statistical::Package::Sav, bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| statistical::check(formats::sav::read::open, bytes));

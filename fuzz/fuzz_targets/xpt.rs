@@ -5,9 +5,16 @@
 #[macro_use]
 #[path = "shared/host.rs"]
 mod host;
+#[path = "../../src/formats"]
+mod formats {
+    pub mod stat;
+    pub mod xpt {
+        pub mod read;
+    }
+}
 #[path = "shared/sql.rs"]
 mod sql;
 #[path = "shared/statistical.rs"]
 mod statistical;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| statistical::check(statistical::Package::Xpt, bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| statistical::check(formats::xpt::read::open, bytes));

@@ -6,10 +6,12 @@
 
 mod context;
 mod feed;
-mod output;
-mod page;
+pub mod output;
+pub mod page;
 mod report;
 mod rows;
+mod source;
 mod table;
 
-pub mod view;
+pub use feed::Feed;
+pub use source::Source;

@@ -4,8 +4,8 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::page::SIGNATURE;
+use crate::formats::output::Output;
 use crate::host::{Connection, File, Result};
-use crate::output::Output;
 use crate::sql::literal;
 
 /// Fails if `path` holds something other than an earlier page. An empty file, as `mktemp` makes, holds nothing.

@@ -1,8 +1,9 @@
 //! Casts that fail, showing the value, where DuckDB's own would round it, cut it or drop its time zone.
 
-use super::types::{Family, Type};
+use crate::formats::{Casts, without_point_zero};
 use crate::host::Result;
 use crate::lake::placeholders;
+use crate::sql::types::{Family, Type};
 use crate::sql::{fill, join, literal, same_name};
 
 /// The digits of a number's text, without sign, point, exponent or outer zeros.
@@ -15,6 +16,23 @@ const STARTS_WITH_TIME: &str = r"^\s*\d\d?:";
 /// A leading zero, a plus sign or an underscore marks a code, which a number would not give back.
 const IS_NUMERAL: &str = r"^\s*(-?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?|[-+]?(?i:nan|inf|infinity))\s*$";
 const HAS_OFFSET: &str = r":\d\d(\.\d*)?\s*([+-][0:]*[1-9]|[A-Ya-y])";
+
+/// These casts, for the readers of files.
+pub struct IntoLake;
+
+impl Casts for IntoLake {
+    fn fits(&self, value: &str, from: &Type, to: &Type) -> Result<Option<String>> {
+        fits(value, from, to)
+    }
+
+    fn checked(&self, column: &str, value: &str, from: &Type, to: &Type) -> Result<String> {
+        checked(column, value, from, to)
+    }
+
+    fn refusal(&self, column: &str, value: &str, to: &Type, way_out: &str) -> String {
+        refusal(column, value, to, way_out)
+    }
+}
 
 /// `value` as `to`. A value that would change fails the statement.
 pub fn checked(column: &str, value: &str, from: &Type, to: &Type) -> Result<String> {
@@ -36,12 +54,8 @@ fn numeral(x: &str, from: &Type, to: &Type, depth: usize) -> Option<String> {
     (from.family() == Family::Float && to.is("VARCHAR")).then(|| without_point_zero(&format!("CAST({x} AS VARCHAR)")))
 }
 
-pub fn without_point_zero(text: &str) -> String {
-    format!(r"regexp_replace({text}, '^(-?\d+)\.0$', '\1')")
-}
-
 /// An expression that fails with `value` in its message.
-pub fn refusal(column: &str, value: &str, to: &Type, way_out: &str) -> String {
+fn refusal(column: &str, value: &str, to: &Type, way_out: &str) -> String {
     let limit = match () {
         _ if to.any(&is_huge) => " (DuckLake's files hold a HUGEINT as a DOUBLE; DECIMAL(38,0) is exact)",
         _ if to.any(&|plain| plain.is("INTERVAL")) => " (DuckLake's files hold an INTERVAL to the millisecond)",

@@ -1,11 +1,10 @@
 //! Matches the data's columns to the table's, by name.
 
 use super::cast;
-use super::files::Wanted;
-use super::source::Data;
 use super::table::{ColumnDefinition, Definition};
-use super::types::Type;
+use crate::formats::{Data, Wanted};
 use crate::host::{Connection, Result};
+use crate::sql::types::Type;
 use crate::sql::{ident, join, nearest, same_name};
 
 /// `col_types`.

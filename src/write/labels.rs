@@ -1,18 +1,19 @@
 //! The labels that the data brings.
 
-use super::files::Format;
 use super::report::Report;
-use super::source::{Data, Source};
+use super::source::Source;
 use super::table::Definition;
+use crate::codebook::lineage;
+use crate::formats::labels::Labels;
+use crate::formats::{Data, labelled};
 use crate::host::{Call, Result};
-use crate::labels::{self, Labels};
 
 /// Makes them the table's comments. Where the data brings none, the table's own stays.
 pub fn apply(call: &Call, source: &Source, data: &Data, table: &mut Definition, report: &mut Report) -> Result<()> {
     let names: Vec<String> = data.columns.iter().map(|(name, _)| name.clone()).collect();
     let brought = match source {
-        Source::Query(_) | Source::Relation(_) => labels::of_query(call, &data.sql, &names),
-        Source::Files(Format::Parquet | Format::Labelled, paths) => labels::of_files(call, paths),
+        Source::Query(_) | Source::Relation(_) => lineage::of_query(call, &data.sql, &names),
+        Source::Files(format, paths) if format.habits().has_labels => labelled::of_files(&call.db, paths),
         Source::Files(..) | Source::Frame => Ok(Labels::default()),
     }?;
     let by_name = brought.by_name();

@@ -1,7 +1,7 @@
 //! `partition_by`, `bucket_by` and `sort_by`: what they ask for, and what a table keeps without them.
 
 use super::table::Definition;
-use crate::host::{Arguments, Call, Connection, Error, FromValue, Result, Value};
+use crate::host::{Arguments, Call, Error, FromValue, Result, Value};
 use crate::input::starts_query;
 use crate::lake::{Layout, PartitionKey, SortKey, placeholders};
 use crate::sql::lex::{Token, tokens};
@@ -96,34 +96,6 @@ impl LayoutOptions {
         }
         Ok(layout)
     }
-}
-
-/// Changes a table's layout, and says whether it differed. It must come before the transaction's first row.
-pub fn apply(db: &Connection, table: &str, from: &Layout, to: &Layout) -> Result<bool> {
-    let alter = |clause: &str, keys: String| match keys.is_empty() {
-        true => db.execute(&format!("ALTER TABLE {table} RESET {clause}")),
-        false => db.execute(&format!("ALTER TABLE {table} SET {clause} ({keys})")),
-    };
-    let (partition, sort) =
-        (from.partition != to.partition, !from.sort.iter().map(meaning).eq(to.sort.iter().map(meaning)));
-    if partition {
-        alter("PARTITIONED BY", join(&to.partition, ", "))?;
-    }
-    if sort {
-        alter("SORTED BY", join(&to.sort, ", "))?;
-    }
-    Ok(partition || sort)
-}
-
-/// DuckLake stores an expression in its own spelling.
-fn meaning(key: &SortKey) -> (Vec<String>, bool, bool) {
-    let all = key.expression.tokens();
-    let bare = match &all[..] {
-        [open, inner @ .., close] if open.is("(") && close.is(")") => inner,
-        all => all,
-    };
-    let word = |token: &Token| token.name().map_or_else(|| token.text.to_owned(), |name| name.to_ascii_lowercase());
-    (bare.iter().map(word).collect(), key.descending, key.nulls_first)
 }
 
 fn partition_key(text: &str, table: &Definition) -> Result<PartitionKey> {

@@ -1,11 +1,10 @@
 //! What the data's format cannot tell apart. To `upsert` and `sync` such values are the same, and the table's stays.
 
-use super::files::Format;
-use super::source::{Data, Source};
+use super::source::Source;
 use super::table::Definition;
-use super::types::{Family, Type};
+use crate::formats::{Data, Precision, labelled};
 use crate::host::{Call, Result};
-use crate::labels::{self, Precision};
+use crate::sql::types::{Family, Type};
 use crate::sql::{ident, join};
 
 /// How one column's values are compared.
@@ -83,15 +82,18 @@ pub fn of(
     table: &Definition,
     notes: &mut Vec<String>,
 ) -> Result<(Data, Vec<Likeness>)> {
-    let Source::Files(Format::Labelled, paths) = source else {
+    let files = if let Source::Files(format, paths) = source { Some((format, paths)) } else { None };
+    let Some((_, paths)) = files.filter(|(format, _)| format.decoder().is_some()) else {
         let of_column = |(name, own): &(String, Type)| match &table.column(name)?.sql_type {
-            to if to.is("VARCHAR") && matches!(source, Source::Files(Format::Csv, _)) => Ok(Likeness::Blank),
+            to if to.is("VARCHAR") && files.is_some_and(|(format, _)| format.habits().blank_is_null) => {
+                Ok(Likeness::Blank)
+            }
             to => Ok(Likeness::between(own, to)),
         };
         let all = data.columns.iter().map(of_column).collect::<Result<_>>()?;
         return Ok((data, all));
     };
-    let storage = labels::storage(&call.db, paths)?;
+    let storage = labelled::storage(&call.db, paths)?;
     let (mut select, mut columns, mut all) = (Vec::new(), Vec::new(), Vec::new());
     for (name, own) in data.columns {
         let (to, x, precision) = (&table.column(&name)?.sql_type, ident(&name), storage.precision(&name));

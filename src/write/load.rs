@@ -2,13 +2,14 @@
 
 use super::columns::{check_adding, conform, replacing};
 use super::keys::{check_table_key, note_on_repeats};
+use super::likeness;
 use super::merge::Merge;
 use super::patch::Counts;
 use super::report::Report;
 use super::request::{Mode, Request};
-use super::source::{self, Data, Source};
+use super::source::{self, Source};
 use super::table::{CarriedOptions, ColumnDefinition, Definition};
-use super::{files, likeness};
+use crate::formats::{self, Data};
 use crate::history::stored_key;
 use crate::host::{Call, Result};
 use crate::lake::commit::{Outcome, Writer};
@@ -25,8 +26,7 @@ pub enum Expect {
     Present,
 }
 
-pub fn open(call: &Call, expect: Expect) -> Result<Box<dyn Writer>> {
-    let request = Request::of(call)?;
+pub fn open(call: &Call, request: Request, expect: Expect) -> Result<Box<dyn Writer>> {
     source::refuse_hidden_frame(call, &request.data, &request.location)?;
     source::prepare(call, &request.data)?;
     Ok(Box::new(Load { request, expect, report: Report::default(), new_key: None, options: CarriedOptions::default() }))
@@ -47,7 +47,7 @@ impl Writer for Load {
     }
 
     fn run(&mut self, call: &Call) -> Result<Outcome> {
-        self.write(call).map_err(files::explain)
+        self.write(call).map_err(formats::explain)
     }
 
     fn after_commit(&self, call: &Call) -> Result<()> {

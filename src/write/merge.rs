@@ -4,8 +4,8 @@ use super::keys::Key;
 pub use super::keys::check_table_key;
 use super::likeness::Likeness;
 use super::patch::{Counts, PATCH, Patch, SAME_ROWID, current_rows, positions, signature, stage, without_statistics};
-use super::source::Data;
 use super::table::{ColumnDefinition, Definition};
+use crate::formats::Data;
 use crate::host::{Connection, Result};
 use crate::sql::{fill, ident, join};
 

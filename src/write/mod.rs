@@ -3,26 +3,29 @@
 //! `source` finds the data, `columns` and `cast` fit it to the table, and `load` writes it: whole, or as the `patch`
 //! that `merge` works out. Restore and revert work out patches of their own.
 
-pub mod create_table;
-pub mod db_write;
-pub mod replace_table;
+pub mod load;
+pub mod macros;
+pub mod report;
 pub mod restore;
 pub mod revert;
+pub mod transaction;
+pub mod unique;
+pub mod view;
 
 mod cast;
 mod columns;
-mod files;
 mod keys;
 mod labels;
 mod layout;
 mod likeness;
-mod load;
 mod merge;
 mod patch;
-mod report;
+mod relayout;
 mod request;
 mod source;
 mod table;
 mod undo;
 
-use crate::sql::types;
+pub use columns::ColumnTypes;
+pub use layout::LayoutOptions;
+pub use request::{Mode, Request};

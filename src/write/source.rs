@@ -1,51 +1,17 @@
 //! What `data` means: a query, a table or view, a name that the host resolves, or files.
 
-use std::collections::HashSet;
-
-use super::files::{self, FileOptions, Format, Reading, Wanted};
-use super::patch::stage;
-use super::types::{Type, describe};
+use super::cast::IntoLake;
 use crate::adopt;
+use crate::formats::load::{self, format_of};
+use crate::formats::{Data, FileOptions, Format, Reading, Wanted};
 use crate::host::{BUILT_INS_ONLY, Call, Connection, Error, ErrorKind, Result};
 use crate::input::{as_query, in_catalog, refuse_invisible, session_names};
 use crate::lake::{Location, locate_parts};
 use crate::sql::lex::tokens;
+use crate::sql::types::describe;
 use crate::sql::{Fragment, dotted, ident, join, parse_name, same_name};
 
 const FRAMES: &str = "temp.main.lakeledger_frames";
-
-/// Rows that can be read, with their columns.
-#[derive(Clone)]
-pub struct Data {
-    /// A parenthesised query.
-    pub sql: String,
-    pub columns: Vec<(String, Type)>,
-}
-
-impl Data {
-    pub fn describe(db: &Connection, sql: String) -> Result<Self> {
-        let columns = describe(db, &sql)?;
-        check_names(columns.iter().map(|(name, _)| name))?;
-        Ok(Self { sql, columns })
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.columns.iter().any(|(own, _)| same_name(own, name))
-    }
-
-    pub fn staged(&self, db: &Connection, table: &str) -> Result<Self> {
-        stage(db, table, &format!("FROM {}", self.sql))?;
-        Ok(Self { sql: format!("(FROM {table})"), columns: self.columns.clone() })
-    }
-}
-
-pub fn check_names<'a>(names: impl IntoIterator<Item = &'a String>) -> Result<()> {
-    let mut seen = HashSet::new();
-    if let Some(name) = names.into_iter().find(|name| !seen.insert(name.to_ascii_lowercase())) {
-        bail!("the data has two columns called \"{name}\". Columns match by name, so rename or leave out one");
-    }
-    Ok(())
-}
 
 pub enum Source {
     Query(Fragment),
@@ -53,7 +19,7 @@ pub enum Source {
     Relation(String),
     /// Something of the host's, such as a DataFrame, which was copied as the call began.
     Frame,
-    Files(Format, Vec<String>),
+    Files(&'static dyn Format, Vec<String>),
 }
 
 /// Python finds a DataFrame by its variable only at bind, so the statement that copies those in `data` is prepared there.
@@ -137,13 +103,13 @@ impl Source {
         // Text that ends as a file's name does may be one, so it must not cost the transaction to find out.
         let bind = |query: Fragment| {
             let describe = |db: &Connection| db.prepare(&format!("DESCRIBE {query}")).map(drop);
-            if Format::of(data).is_some() { call.attempt(describe) } else { describe(&call.db) }.map(|()| query.clone())
+            if format_of(data).is_some() { call.attempt(describe) } else { describe(&call.db) }.map(|()| query.clone())
         };
         let bound = query.map(|query| query.and_then(|query| bind(adopt::query(call, &query)?)));
-        let is_path = Format::of(data).is_some() || data.contains(['/', '\\', '*']);
+        let is_path = format_of(data).is_some() || data.contains(['/', '\\', '*']);
         let mut failure = match bound {
             Some(Ok(query)) => return Ok(Self::Query(query)),
-            Some(Err(error)) if Format::of(data).is_none() || !call.in_own_transaction() => return Err(explain(error)),
+            Some(Err(error)) if format_of(data).is_none() || !call.in_own_transaction() => return Err(explain(error)),
             other => other.and_then(Result::err),
         };
         if in_catalog(call, &parts) {
@@ -156,7 +122,7 @@ impl Source {
                 Err(error) => failure = Some(error),
             }
         }
-        let found = if is_path || data.contains('.') { files::find(&call.db, data)? } else { None };
+        let found = if is_path || data.contains('.') { load::find(&call.db, data)? } else { None };
         match (found, failure) {
             (Some((format, paths)), _) => Ok(Self::Files(format, paths)),
             (None, None) if is_path => bail!("no file matches {data}"),
@@ -178,21 +144,22 @@ impl Source {
             Self::Relation(name) => Data::describe(&call.db, format!("(FROM {name})")),
             Self::Frame => Data::describe(&call.db, format!("(FROM {FRAMES})")),
             Self::Files(format, paths) => {
-                Reading { db: &call.db, options: &options, types }.open(*format, paths, notes)
+                load::open(&Reading { db: &call.db, options: &options, types, casts: &IntoLake }, *format, paths, notes)
             }
         }
     }
 
     pub fn is_text(&self) -> bool {
-        matches!(self, Self::Files(Format::Csv | Format::Json, _))
+        matches!(self, Self::Files(format, _) if format.habits().is_text)
     }
 
     /// Whether reading it twice is cheap, and gives the same rows.
     pub fn is_stored(&self, call: &Call) -> bool {
         match self {
-            Self::Frame | Self::Files(Format::Parquet, _) => true,
+            Self::Frame => true,
+            Self::Files(format, _) => format.habits().is_stored,
             Self::Relation(name) => is_table(call, name),
-            _ => false,
+            Self::Query(_) => false,
         }
     }
 

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::types::Type;
-use super::{cast, layout};
+use super::{cast, relayout};
 use crate::host::{Call, Result};
 use crate::lake::{
     Column, Layout, LiveColumn, Location, Object, ObjectKind, SnapshotId, comparable, differs, display_name,
     placeholders, write_comment,
 };
+use crate::sql::types::Type;
 use crate::sql::{Fragment, ident, join, literal, nearest, same_name};
 
 #[derive(Debug, Clone)]
@@ -147,7 +147,7 @@ impl Definition {
 
     /// Gives the table, which is now as in `current`, this layout and these comments. Says whether any differed.
     pub fn annotate(&self, call: &Call, current: &Self) -> Result<bool> {
-        let mut changed = layout::apply(&call.db, &self.sql_name, &current.layout, &self.layout)?;
+        let mut changed = relayout::apply(&call.db, &self.sql_name, &current.layout, &self.layout)?;
         if self.comment != current.comment {
             write_comment(call, "table", &self.sql_name, self.comment.as_deref())?;
             changed = true;

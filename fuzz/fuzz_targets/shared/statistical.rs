@@ -1,22 +1,19 @@
 //! A reader must not crash, must give each column its declared type, and must not read a cut file as other rows.
 
-#[path = "../../../src/labels/stat/mod.rs"]
-mod stat;
-
 use std::io::Cursor;
 
-pub use stat::Package;
-use stat::{Dataset, Kind, Options};
+use crate::formats::stat::{Dataset, Input, Kind, Options, buffered};
+use crate::host::{Result, Value};
 
-use crate::host::Value;
+type Open = fn(Input, Options) -> Result<Dataset>;
 
 /// A few compressed bytes can stand for any number of rows.
 const MAX_CELLS: usize = 5_000;
 
 /// The rows up to the first error.
-fn read(package: Package, bytes: &[u8]) -> Vec<Vec<Value>> {
+fn read(reader: Open, bytes: &[u8]) -> Vec<Vec<Value>> {
     let (open, mut rows) = (|| Ok(Box::new(Cursor::new(bytes.to_vec())) as _), Vec::new());
-    let Ok(mut dataset) = Dataset::open(package, &open, Options::default()) else { return rows };
+    let Ok(mut dataset) = buffered(&open).and_then(|input| reader(input, Options::default())) else { return rows };
     while rows.len() * dataset.variables.len() < MAX_CELLS
         && let Ok(Some(row)) = dataset.next_row()
     {
@@ -34,11 +31,11 @@ fn read(package: Package, bytes: &[u8]) -> Vec<Vec<Value>> {
     rows
 }
 
-pub fn check(package: Package, bytes: &[u8]) {
-    let rows = read(package, bytes);
+pub fn check(reader: Open, bytes: &[u8]) {
+    let rows = read(reader, bytes);
     if !rows.is_empty() {
         // One card of a transport file.
-        let fewer = read(package, &bytes[..bytes.len().saturating_sub(80)]);
+        let fewer = read(reader, &bytes[..bytes.len().saturating_sub(80)]);
         assert!(fewer.iter().zip(&rows).all(|(cut, whole)| cut == whole));
     }
 }

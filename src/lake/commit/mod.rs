@@ -2,7 +2,7 @@
 //! the refusals, the dry run, the retry and the snapshot id.
 //!
 //! A writer is declared as a [`Function`] whose named parameters include [`COMMIT`] and whose plan is [`plan`], and as
-//! a [`Declaration`] in `crate::WRITERS`, where `with_transaction` finds it. `comments/set_table.rs` is a short one.
+//! a [`Declaration`] in the list of writers, where `with_transaction` finds it.
 
 mod fields;
 mod landing;
@@ -72,9 +72,9 @@ impl Location {
 }
 
 /// Whether a function of this name is a writer or a catalog edit. Those, and no others, take `dry_run`.
-pub fn commits_by_itself(name: &str) -> bool {
+pub fn commits_by_itself(functions: &[&Function], name: &str) -> bool {
     let commits = |function: &&Function| function.named().any(|parameter| parameter.name == "dry_run");
-    crate::FUNCTIONS.iter().copied().filter(commits).any(|function| function.name == name)
+    functions.iter().copied().filter(commits).any(|function| function.name == name)
 }
 
 /// The plan of every writer.

@@ -1,0 +1,18 @@
+//! SAS transport. The crate `sas_xport` parses and writes the dictionary.
+
+mod read;
+mod write;
+
+use super::format::Format;
+use super::package::Package;
+use super::stat::buffered;
+
+pub const FORMAT: &dyn Format = &Package {
+    extensions: &["xpt"],
+    aliases: &["xport"],
+    begins: |start| start.starts_with(b"HEADER RECORD*******LIB"),
+    decode: |open, options| read::open(buffered(open)?, options),
+    writer: Some(&write::WRITER),
+    pads_text: true,
+    tags_missing: true,
+};

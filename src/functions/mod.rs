@@ -1,0 +1,81 @@
+//! Every SQL function: arguments in, a call to what is below, columns out. Only `lib.rs` imports this folder.
+
+mod comments;
+mod help;
+mod labels;
+mod snapshots;
+mod viewer;
+mod views;
+mod write;
+
+use crate::history;
+use crate::host::Function;
+use crate::lake::commit::Declaration;
+use crate::write::{restore, revert};
+
+/// Every SQL function, in the order of the reference page.
+pub const FUNCTIONS: &[&Function] = &[
+    // History
+    &history::feed::FUNCTION,
+    &history::paired::FUNCTION,
+    &history::wide::FUNCTION,
+    &history::summary::FUNCTION,
+    &history::schema_changes::FUNCTION,
+    &history::table_snapshots::FUNCTION,
+    &history::diff::FUNCTION,
+    &history::blame::FUNCTION,
+    &history::check::FUNCTION,
+    &viewer::view_table_changes::FUNCTION,
+    &snapshots::set_key::FUNCTION,
+    // Snapshots
+    &snapshots::set_metadata::FUNCTION,
+    &snapshots::amendments::FUNCTION,
+    &snapshots::tag::FUNCTION,
+    &snapshots::drop_tag::FUNCTION,
+    &snapshots::list_tags::FUNCTION,
+    &write::with_transaction::FUNCTION,
+    // Comments and views
+    &comments::set_table::FUNCTION,
+    &comments::set_columns::FUNCTION,
+    &comments::get::FUNCTION,
+    &views::create_view::FUNCTION,
+    &views::drop_view::FUNCTION,
+    // Labels
+    &labels::copy_column_comments::FUNCTION,
+    &labels::data_dictionary::FUNCTION,
+    &labels::file_labels::FUNCTION,
+    &labels::read_labelled::FUNCTION,
+    &labels::export_labelled::FUNCTION,
+    &labels::label_roundtrip::FUNCTION,
+    // Writes
+    &write::db_write::FUNCTION,
+    &write::create_table::FUNCTION,
+    &write::replace_table::FUNCTION,
+    &restore::FUNCTION,
+    &revert::FUNCTION,
+    // Macros and help
+    &write::install_macros::FUNCTION,
+    &help::FUNCTION,
+];
+
+/// The functions that `with_transaction` can run as part of its own snapshot.
+static WRITERS: &[&Declaration] = &[
+    // Comments and views
+    &comments::set_table::WRITER,
+    &comments::set_columns::WRITER,
+    &views::create_view::WRITER,
+    &views::drop_view::WRITER,
+    // Labels
+    &labels::copy_column_comments::WRITER,
+    // Writes
+    &write::db_write::WRITER,
+    &write::create_table::WRITER,
+    &write::replace_table::WRITER,
+    &restore::WRITER,
+    &revert::WRITER,
+    // Macros
+    &write::install_macros::WRITER,
+];
+
+/// Functions that only lakeledger's own SQL calls.
+pub const INTERNAL: &[&Function] = &[&labels::pipe::FUNCTION];

@@ -1,0 +1,3 @@
+//! A table's history as a page.
+
+pub mod view_table_changes;

@@ -1,0 +1,8 @@
+//! Loads, scripts and macros, each in one snapshot.
+
+pub mod create_table;
+pub mod db_write;
+pub mod install_macros;
+pub mod replace_table;
+mod request;
+pub mod with_transaction;

@@ -1,9 +1,0 @@
-//! What is said about snapshots: amended commit fields, tags and table keys, and scripts that commit as one snapshot.
-
-pub mod amendments;
-pub mod drop_tag;
-pub mod list_tags;
-pub mod set_key;
-pub mod set_metadata;
-pub mod tag;
-pub mod transaction;
