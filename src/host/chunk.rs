@@ -1,5 +1,7 @@
 //! Reads values out of DuckDB's vectors, and writes them in.
 
+use std::sync::Arc;
+
 use libduckdb_sys as ffi;
 
 use super::handle::Owned;
@@ -15,10 +17,11 @@ impl Chunk {
         unsafe { ffi::duckdb_data_chunk_get_size(self.0.raw()) as usize }
     }
 
-    pub fn rows(&self) -> Result<Vec<Row>> {
+    pub fn rows(&self, names: &Arc<[String]>) -> Result<Vec<Row>> {
         // SAFETY: a live chunk.
         let width = unsafe { ffi::duckdb_data_chunk_get_column_count(self.0.raw()) };
-        let mut rows: Vec<Row> = (0..self.len()).map(|_| Row(Vec::with_capacity(width as usize))).collect();
+        let mut rows: Vec<Row> =
+            (0..self.len()).map(|_| Row(Vec::with_capacity(width as usize), names.clone())).collect();
         for column in 0..width {
             // SAFETY: fetched chunks are flat, and each row index is below the chunk's size.
             unsafe {

@@ -345,7 +345,16 @@ impl Stream {
 
     /// The next rows, or None at the end.
     pub fn next_rows(&mut self) -> Result<Option<Vec<Row>>> {
-        self.next_chunk()?.map(|chunk| chunk.rows()).transpose()
+        self.next_chunk()?.map(|chunk| chunk.rows(&self.names())).transpose()
+    }
+
+    fn names(&mut self) -> Arc<[String]> {
+        // SAFETY: each index is below the count, and each name is copied out of the live result.
+        unsafe {
+            (0..ffi::duckdb_column_count(&mut self.result))
+                .map(|i| borrowed_text(ffi::duckdb_column_name(&mut self.result, i)))
+                .collect()
+        }
     }
 }
 

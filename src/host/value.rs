@@ -1,6 +1,8 @@
 //! Values on the Rust side: arguments, catalog rows and rows that a function makes itself.
 
-use super::Result;
+use std::sync::Arc;
+
+use super::error::Result;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Value {
@@ -103,12 +105,34 @@ impl<T: FromValue> FromValue for Vec<T> {
     }
 }
 
+/// A row of a query, with the names of its columns.
 #[derive(Debug, Clone)]
-pub struct Row(pub Vec<Value>);
+pub struct Row(pub Vec<Value>, pub(super) Arc<[String]>);
 
 impl Row {
+    /// The value of the one column that has exactly this name.
+    pub fn named<T: FromValue>(&self, name: &str) -> Result<T> {
+        let mut found = self.1.iter().zip(&self.0).filter(|(own, _)| *own == name);
+        let (Some((_, value)), None) = (found.next(), found.next()) else {
+            bail!("internal error: a query must have one column {name}, and has {}", self.1.join(", "))
+        };
+        T::from_value(value).map_err(|error| error.during(format!("reading column {name} of a query")))
+    }
+
     pub fn get<T: FromValue>(&self, index: usize) -> Result<T> {
         let Some(value) = self.0.get(index) else { bail!("internal error: a query has no column {index}") };
         T::from_value(value).map_err(|error| error.during(format!("reading column {index} of a query")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_reads_one_column_or_fails() {
+        let row = Row(vec![1.into(), 2.into(), 3.into()], ["twice", "id", "twice"].map(String::from).into());
+        assert_eq!(row.named::<i64>("id").unwrap(), 2);
+        assert!(row.named::<i64>("twice").is_err() && row.named::<i64>("absent").is_err());
     }
 }

@@ -97,7 +97,7 @@ pub fn keys(lake: &Lake) -> Result<Vec<KeyEntry>> {
 /// In snapshot order, and also past a pin.
 pub fn tags(lake: &Lake) -> Result<Vec<Tag>> {
     read(lake, TAGS, "name, snapshot_id, created_by, created_at::TIMESTAMPTZ", "snapshot_id ASC, name ASC", |row| {
-        Ok(Tag { name: row.get(0)?, snapshot: row.get(1)?, created_by: row.get(2)?, created_at: row.get(3)? })
+        Ok(Tag { name: row.named("name")?, snapshot: row.get(1)?, created_by: row.get(2)?, created_at: row.get(3)? })
     })
 }
 
