@@ -7,10 +7,12 @@ mod sql;
 
 mod adopt;
 mod codebook;
+mod diff;
 mod formats;
 mod functions;
 mod history;
 mod input;
+mod sources;
 mod viewer;
 mod write;
 

@@ -2,16 +2,15 @@
 
 mod comments;
 mod help;
+mod history;
 mod labels;
 mod snapshots;
 mod viewer;
 mod views;
 mod write;
 
-use crate::history;
 use crate::host::Function;
 use crate::lake::commit::Declaration;
-use crate::write::{restore, revert};
 
 /// Every SQL function, in the order of the reference page.
 pub const FUNCTIONS: &[&Function] = &[
@@ -51,8 +50,8 @@ pub const FUNCTIONS: &[&Function] = &[
     &write::db_write::FUNCTION,
     &write::create_table::FUNCTION,
     &write::replace_table::FUNCTION,
-    &restore::FUNCTION,
-    &revert::FUNCTION,
+    &write::restore_table_version::FUNCTION,
+    &write::revert_snapshot::FUNCTION,
     // Macros and help
     &write::install_macros::FUNCTION,
     &help::FUNCTION,
@@ -71,8 +70,8 @@ static WRITERS: &[&Declaration] = &[
     &write::db_write::WRITER,
     &write::create_table::WRITER,
     &write::replace_table::WRITER,
-    &restore::WRITER,
-    &revert::WRITER,
+    &write::restore_table_version::WRITER,
+    &write::revert_snapshot::WRITER,
     // Macros
     &write::install_macros::WRITER,
 ];

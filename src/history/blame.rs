@@ -1,57 +1,19 @@
-//! `table_blame`: the commit that last changed each current cell.
+//! The commit that last changed each current cell.
 //!
 //! Every change is logged under its row's identity, which is its rowid and its key. An insert, or an update that
 //! changes either, starts a new stretch of the row's life. Each current row is followed back through its stretches.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::eras::Thread;
-use super::fields::{Field, with_fields};
-use super::pairs::{Matching, Pairs, commits};
-use super::probe::Doubt;
-use super::{ChangeTypes, History, Need, OPTIONS, Options, Step, TABLE};
-use crate::host::{Call, Function, Parameter, Plan, Query, Result, Rows, columns};
-use crate::lake::scan::{Rowids, Side};
-use crate::lake::{DUCKLAKE_NAME, Range, SnapshotId, locate};
-use crate::sql::{fill, join, literal};
-
-pub const FUNCTION: Function = Function {
-    name: "table_blame",
-    positional: TABLE,
-    named: &[&[Parameter::any("version")], OPTIONS, DUCKLAKE_NAME],
-    description: "One row for each cell of the table, with its value and the commit that last changed it.",
-    example: "SELECT rowid, column_name, value, author FROM table_blame('vitals', row_filter := 'rowid = 0')",
-    plan,
-};
-
-const COLUMNS: &[&str] = &[
-    "rowid BIGINT",
-    "column_name VARCHAR",
-    "value VARCHAR",
-    "snapshot_id BIGINT",
-    "snapshot_time TIMESTAMPTZ",
-    "author VARCHAR",
-    "commit_message VARCHAR",
-];
-
-const LOG: &str = "
-    CREATE OR REPLACE TEMP TABLE lakeledger_log (
-        step BIGINT, kind VARCHAR, rid BIGINT, id BLOB, old_id BLOB, threads INTEGER[], entered BOOLEAN, doubted BOOLEAN
-    )";
-
-const LOG_BATCH: &str = "
-    INSERT INTO temp.lakeledger_log
-    SELECT step, kind, rid, CASE WHEN kind <> 'delete' THEN {id} END, CASE WHEN kind <> 'insert' THEN {old_id} END,
-           CASE WHEN kind = 'update' THEN list_select({threads}, list_transform(changed, lambda slot: slot + 1)) END,
-           kind = 'update' AND old_hit IS NOT TRUE, doubted
-    FROM ({pairs})";
-
-/// A column that comes back edits the cells that differ from what they were when it left.
-const LOG_RETURN: &str = "
-    INSERT INTO temp.lakeledger_log
-    SELECT {step}, 'update', rid, {id}, {id}, [{thread}], false, doubted FROM ({pairs})
-    WHERE kind = 'insert' OR kind = 'update' AND (list_contains(changed, {position}) OR doubted)";
+use super::blame_log::{log_changes, threads};
+use super::commits::{Commits, commits};
+use super::pairing::Doubt;
+use super::{History, Options};
+use crate::diff::{ChangeTypes, Pairing, Pairs, Side, describe_key};
+use crate::host::{Result, Rows};
+use crate::lake::SnapshotId;
+use crate::sources::Rowids;
+use crate::sql::{Rel, fill, join};
 
 /// A rowid never comes back once its row is deleted, so one that does was given out twice.
 const REUSED_ROWIDS: &str = "
@@ -63,6 +25,7 @@ const REUSED_ROWIDS: &str = "
 
 const BLAME: &str = "
     WITH RECURSIVE
+    __state AS NOT MATERIALIZED ({state}),
     starts AS MATERIALIZED (SELECT id, step, old_id FROM temp.lakeledger_log WHERE id IS NOT NULL AND id IS DISTINCT FROM old_id),
     links AS MATERIALIZED (
         SELECT id, step, owner AS old_id, coalesce(max(start) OVER (PARTITION BY owner ORDER BY place ASC), -1) AS old_step
@@ -96,37 +59,22 @@ const BLAME: &str = "
     ),
     cells AS (
         SELECT *, unnest({positions}) AS position
-        FROM (SELECT * EXCLUDE (step), {id} AS current FROM ({state})) LEFT JOIN inserted USING (current)
-    ),
-    blamed AS (
-        SELECT cells.*, greatest(inserted, edited, ({added})[position + 1]{returns}) AS step
-        FROM cells LEFT JOIN edited ON cells.current = edited.current AND ({threads})[position + 1] = edited.thread
-    )";
-
-const CELLS: &str = "
-    SELECT rid, {name}, {value}, step, snapshot_time, author, commit_message{keys}, position
-    FROM blamed LEFT JOIN {commits} commits USING (step)";
+        FROM (SELECT * EXCLUDE (step), {id} AS current FROM __state) LEFT JOIN inserted USING (current)
+    )
+    SELECT cells.*, greatest(inserted, edited, ({added})[position + 1]{returns}) AS step
+    FROM cells LEFT JOIN edited ON cells.current = edited.current AND ({threads})[position + 1] = edited.thread";
 
 /// An edit after the doubt settles it.
 const DOUBTED: &str =
-    "SELECT doubted_at, {key} FROM blamed WHERE doubted_at >= coalesce(step, -1) ORDER BY ALL LIMIT 1";
+    "SELECT doubted_at, {key} FROM ({blamed}) WHERE doubted_at >= coalesce(step, -1) ORDER BY ALL LIMIT 1";
 
-fn plan(call: &Call) -> Result<Plan> {
-    call.begin()?;
-    let location = locate(call, &call.args.required::<String>("table")?)?;
-    let range = Range { start: None, end: location.lake.version_argument(&call.args, "version")? };
-    let history = History::at(call, &location, range, Options::of(call)?)?;
-    if history.era_at(range.end).is_none() {
-        bail!("{} did not exist at snapshot {}", history.table.display_name(), range.end);
-    }
-    Ok(Plan::new(with_fields(columns(COLUMNS), &history.fields.key), move |_| blame(&history)))
-}
-
-fn blame(history: &Arc<History>) -> Result<Rows> {
+/// Its columns are those of `table_blame`.
+pub fn blame(history: &Arc<History>) -> Result<Rows> {
     let (db, fields, steps) = (&history.lake.db, &history.fields, history.steps()?);
     let Some((batch, step)) = history.state(history.range.end)? else { return Ok(Rows::values(Vec::new())) };
-    let batch = history.around_hits(&batch)?.unwrap_or(batch).weighed(db, fields)?;
-    let state = Pairs::new(batch, vec![step], Matching::Never, true, fields, ChangeTypes::ALL)?;
+    let batch = batch.around_hits(db, fields)?.unwrap_or(batch).weighed(db, fields)?;
+    let now = Commits { pairs: Pairs::new(batch, &Pairing::NEVER, fields, ChangeTypes::ALL)?, steps: vec![step] };
+    let (state, rows) = (&now.pairs, now.pairs.with_moved_rows().to_string());
     let absences = history.absences(&steps);
     log_changes(history, &steps, &absences)?;
     if history.options.strict && !fields.key.is_empty() {
@@ -141,7 +89,7 @@ fn blame(history: &Arc<History>) -> Result<Rows> {
     }
     if fields.key.is_empty() && history.options.strict {
         let restart = steps.iter().rfind(|step| step.rowids == Rowids::Replaced).map_or(-1, |step| step.snapshot.id.0);
-        let values = [("state", state.with_moved_rows()), ("restart", &restart.to_string())];
+        let values = [("state", &*rows), ("restart", &restart.to_string())];
         let reused: Option<SnapshotId> = db.value(&fill(REUSED_ROWIDS, &values))?;
         if let Some(step) = reused {
             return Err(history.refuse(step, Doubt::Repeated));
@@ -159,129 +107,34 @@ fn blame(history: &Arc<History>) -> Result<Rows> {
     let blamed = fill(
         BLAME,
         &[
-            ("state", state.with_moved_rows()),
-            ("id", &history.identity(&state, Side::New)?),
+            ("state", &rows),
+            ("id", &history.identity(&now, Side::New)?),
             ("positions", &format!("[{}]::INTEGER[]", join(positions, ", "))),
             ("added", &format!("[{}]::BIGINT[]", join(added, ", "))),
             ("returns", &join(returns, "")),
-            ("threads", &threads(&state, &[])),
+            ("threads", &threads(state, &[])),
         ],
     );
     if history.options.strict
         && !fields.key.is_empty()
         && db.value("SELECT count(*) > 0 FROM temp.lakeledger_log WHERE doubted")?
     {
-        let part = |field: &Field| {
-            let name = literal(&format!("{} = ", field.column.name));
-            format!("{name} || coalesce(({})::VARCHAR, 'NULL')", state.typed(Side::New, field))
-        };
-        let key = join(fields.key.iter().map(part), " || ', ' || ");
-        if let Some(row) = db.query(&format!("{blamed} {}", fill(DOUBTED, &[("key", &key)])))?.first() {
+        let key = describe_key(fields.key.iter().map(|field| (&*field.column.name, state.typed(Side::New, field))));
+        if let Some(row) = db.query(&fill(DOUBTED, &[("key", &key), ("blamed", &blamed)]))?.first() {
             return Err(history.refuse_repeat(row.get(0)?, &row.get::<String>(1)?));
         }
     }
-    let cells: [(&str, &str); 4] = [
-        ("name", &state.cell_name()),
-        ("value", &state.cell_text('n')),
-        ("keys", &state.key_values(fields)),
-        ("commits", &commits(&steps)),
-    ];
-    let sql = blamed + &fill(CELLS, &cells);
-    let order_by = if state.is_small() { vec![0, COLUMNS.len() + fields.key.len()] } else { Vec::new() };
-    Ok(Rows::query(Query { sql, order_by, delivery: state.delivery() }))
-}
-
-fn log_changes(history: &Arc<History>, steps: &[Step], absences: &[Absence]) -> Result<()> {
-    let db = &history.lake.db;
-    let changes = |steps: Vec<Step>, need| -> Result<_> {
-        Ok(history.changes_in(steps, ChangeTypes::ALL)?.needing(need).despite_repeated_keys())
-    };
-    db.execute(LOG)?;
-    for pairs in changes(steps.to_vec(), Need::UpdatedCells)? {
-        let pairs = pairs?;
-        let (id, old_id) = (history.identity(&pairs, Side::New)?, history.identity(&pairs, Side::Old)?);
-        let returning =
-            absences.iter().filter(|gap| gap.last_seen.is_some() && gap.until == pairs.steps[0].snapshot.id);
-        let threads = threads(&pairs, &returning.map(|gap| gap.thread).collect::<Vec<_>>());
-        let values = [("id", &*id), ("old_id", &old_id), ("threads", &threads), ("pairs", pairs.with_moved_rows())];
-        db.execute(&fill(LOG_BATCH, &values))?;
-    }
-    for gap in absences.iter().filter(|gap| gap.last_seen.is_some()) {
-        for pairs in changes(vec![history.net_step(gap.last_seen, gap.until)?], Need::Rows)? {
-            let pairs = pairs?;
-            let Some(position) = pairs.batch.slots.iter().position(|slot| slot.field.thread == gap.thread) else {
-                continue;
-            };
-            let values: [(&str, &str); 5] = [
-                ("step", &gap.until.to_string()),
-                ("id", &history.identity(&pairs, Side::New)?),
-                ("thread", &gap.thread.0.to_string()),
-                ("position", &position.to_string()),
-                ("pairs", pairs.with_moved_rows()),
-            ];
-            db.execute(&fill(LOG_RETURN, &values))?;
-        }
-    }
-    Ok(())
-}
-
-/// Each slot's thread, or -1 for those that are `left_out`.
-fn threads(pairs: &Pairs, left_out: &[Thread]) -> String {
-    let number = |thread: Thread| if left_out.contains(&thread) { -1 } else { thread.0 as i64 };
-    format!("[{}]::INTEGER[]", join(pairs.batch.slots.iter().map(|slot| number(slot.field.thread)), ", "))
-}
-
-/// A time without a column, which the step `until` ended.
-struct Absence {
-    thread: Thread,
-    /// The last version with the column, unless it had none or that has expired.
-    last_seen: Option<SnapshotId>,
-    until: SnapshotId,
-}
-
-impl History {
-    fn absences(&self, steps: &[Step]) -> Vec<Absence> {
-        let (mut found, mut left) = (Vec::new(), HashMap::new());
-        let shown: HashSet<Thread> =
-            self.fields.compared.iter().filter(|field| field.live).map(|field| field.thread).collect();
-        let present = |era: Option<usize>, at| -> BTreeSet<Thread> {
-            let stints = era.into_iter().flat_map(|era| &self.eras[era].stints);
-            stints
-                .filter(|stint| stint.span.contains(at) && shown.contains(&stint.thread))
-                .map(|stint| stint.thread)
-                .collect()
-        };
-        for step in steps.iter().filter(|step| step.structural) {
-            let (had, has) = (present(step.old, step.window.before), present(step.new, step.window.after));
-            left.extend(had.difference(&has).map(|&thread| (thread, step.window.before)));
-            for &thread in has.difference(&had) {
-                let last_seen = left.remove(&thread).filter(|_| step.old.is_some());
-                found.push(Absence { thread, last_seen, until: step.snapshot.id });
-            }
-        }
-        found
-    }
-
-    /// Adding or dropping a column logs no change. So until an era's last column of a key's thread was added, that
-    /// part counts as that column's default.
-    fn identity(&self, pairs: &Pairs, side: Side) -> Result<String> {
-        let (rid, index) =
-            if side == Side::Old { ("old_rid", pairs.batch.eras.0) } else { ("rid", pairs.batch.eras.1) };
-        let (era, mut parts) = (&self.eras[index], String::new());
-        for field in &self.fields.key {
-            let slot = pairs.batch.position(field).map(|at| &pairs.batch.slots[at]);
-            let read = slot.and_then(|slot| if side == Side::Old { slot.was.as_ref() } else { Some(&slot.new) });
-            let value = match era.column_at(field.thread, era.last(self.range.end))? {
-                Some(last) if read.is_some_and(|read| read.id == last.id) => pairs.typed(side, field),
-                Some(last) => field.carry(last.initial_value(), &last, index),
-                None => "NULL".to_owned(),
-            };
-            parts += &format!(", ({value})::VARCHAR");
-        }
-        Ok(if parts.is_empty() {
-            format!("encode({rid}::VARCHAR)")
-        } else {
-            format!("encode([{rid}::VARCHAR{parts}]::VARCHAR)")
-        })
-    }
+    let cells = Rel::new("__blamed", blamed)
+        .select()
+        .join(commits(&steps), "step")
+        .column("rowid", "rid")
+        .column("column_name", state.cell_name())
+        .column("value", state.cell_text(Side::New))
+        .column("snapshot_id", "step")
+        .column("snapshot_time", "snapshot_time")
+        .column("author", "author")
+        .column("commit_message", "commit_message")
+        .columns("key", state.key_values(fields))
+        .column("position", "position");
+    Ok(Rows::query(cells.query(state.order(&["rowid", "position"]), state.delivery())))
 }

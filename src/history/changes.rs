@@ -1,15 +1,14 @@
-//! The change engine: groups steps into batches, and pairs the rows of each.
+//! Groups steps into batches, and pairs the rows of each.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::batch::{Batch, Slot, Source};
-use super::narrow::Need;
-use super::pairs::Pairs;
-use super::{ChangeTypes, History, Step};
+use super::commits::Commits;
+use super::{History, Step};
+use crate::diff::{Batch, ChangeTypes, Need, Pairs, Side, Slot};
 use crate::host::{Query, Result, Rows};
-use crate::lake::scan::{Rowids, Side, Window};
 use crate::lake::{Column, SnapshotId};
+use crate::sources::{Rowids, Window};
 
 /// Batches start small, so that a `LIMIT` reads little, and grow, so that a long range takes few queries.
 const FIRST_BATCH_ROWS: i64 = 10_000;
@@ -65,10 +64,10 @@ impl History {
         self: &Arc<Self>,
         types: ChangeTypes,
         need: Need,
-        query: fn(&History, &Pairs) -> Query,
+        query: fn(&History, &Commits) -> Query,
     ) -> Result<Rows> {
         let history = self.clone();
-        Ok(Rows::Queries(Box::new(self.changes(types)?.needing(need).map(move |pairs| Ok(query(&history, &pairs?))))))
+        Ok(Rows::Queries(Box::new(self.changes(types)?.needing(need).map(move |batch| Ok(query(&history, &batch?))))))
     }
 
     fn volume(&self, step: &Step) -> Result<i64> {
@@ -80,17 +79,21 @@ impl History {
         let at = |era: Option<usize>, at| era.map(|era| self.eras[era].columns_at(at)).transpose();
         let (before, after) = (at(first.old, first.window.before)?, at(last.new, last.window.after)?);
         let (before, after) = (before.as_deref().or(after.as_deref()), after.as_deref().or(before.as_deref()));
-        let rebuilt = first.old.zip(first.new).is_some_and(|(old, new)| old != new);
-        Ok(Slot::all(&self.fields, before.unwrap_or_default(), after.unwrap_or_default(), rebuilt))
+        let Some([old, new]) = first.eras() else { return Ok(Vec::new()) };
+        let sides = [before.unwrap_or_default(), after.unwrap_or_default()];
+        let era = |side| if side == Side::Old { old } else { new };
+        Ok(Slot::all(&self.fields, sides, old != new, |field, side, column| {
+            self.replacements(field, era(side), column)
+        }))
     }
 
     /// The batch of these steps, or None if they cannot be read in one query.
     pub(super) fn batch(&self, steps: &[Step]) -> Result<Option<Batch>> {
         let (first, last) = (&steps[0], &steps[steps.len() - 1]);
-        let Some((old, new)) = first.old.or(first.new).zip(first.new.or(first.old)) else { return Ok(None) };
+        let Some([old, new]) = first.eras() else { return Ok(None) };
         let slots = self.slots(first, last)?;
         let whole = first.old != first.new || slots.iter().any(Slot::is_swapped);
-        let (mut sources, mut rows) = ([Source::Empty, Source::Empty], 0);
+        let (mut sources, mut rows) = ([None, None], 0);
         for (source, (side, era)) in sources.iter_mut().zip([(Side::Old, old), (Side::New, new)]) {
             let has_rows = |step: &&Step| if side == Side::Old { step.old_rows } else { step.new_rows };
             let mut windows: Vec<Window> = steps.iter().filter(has_rows).map(|step| step.window).collect();
@@ -105,7 +108,7 @@ impl History {
                     vec![Window::state(if side == Side::Old { first.window.before } else { first.window.after })],
                 );
             }
-            let stored = slots.iter().filter(|slot| slot.is_stored(side, old != new));
+            let stored = slots.iter().filter(|slot| slot.is_stored(side));
             let columns: Vec<&Column> = stored.map(|slot| slot.column(side)).collect();
             let storage = self.storage(era)?;
             let directly = storage.reads_directly(&windows, &columns)?;
@@ -113,11 +116,13 @@ impl History {
                 return Ok(None);
             }
             rows = rows.max(storage.most_rows(read, &windows));
-            let images = storage.images(read, &windows, directly);
-            *source = Source::Table(if read == side { images } else { images.credited_to(first.snapshot.id) });
+            *source = Some(match whole {
+                true => storage.state(windows[0].after, first.snapshot.id, directly),
+                false => storage.changes(side, &windows, directly),
+            });
         }
-        let mut batch = Batch::new(slots, sources, (old, new), first.window.single, rows);
-        batch.rowids = first.rowids;
+        let mut batch = Batch::new(slots, sources, rows);
+        (batch.single, batch.shares_rowids) = (first.window.single, old == new && first.rowids < Rowids::Replaced);
         Ok(Some(batch))
     }
 }
@@ -177,16 +182,15 @@ impl Changes {
         Ok(None)
     }
 
-    fn next_pairs(&mut self) -> Result<Option<Pairs>> {
+    fn next_pairs(&mut self) -> Result<Option<Commits>> {
         while let Some((batch, steps)) = self.next_batch()? {
-            let near = self.history.around_hits(&batch)?;
+            let (db, fields) = (&self.history.lake.db, &self.history.fields);
+            let near = batch.around_hits(db, fields)?;
             match self.history.pairing(&batch, near.as_ref(), &steps, &mut self.keyless, self.tolerant)? {
                 Some(pairing) => {
                     let batch = near.filter(|_| pairing.only_hits).unwrap_or(batch);
-                    let (batch, fields) =
-                        (self.history.narrow(batch, &pairing, self.need, self.types)?, &self.history.fields);
-                    let batch = batch.weighed(&self.history.lake.db, fields)?;
-                    return Pairs::new(batch, steps, pairing.matching, pairing.only_hits, fields, self.types).map(Some);
+                    let batch = batch.narrow(db, fields, &pairing, self.need, self.types)?.weighed(db, fields)?;
+                    return Ok(Some(Commits { pairs: Pairs::new(batch, &pairing, fields, self.types)?, steps }));
                 }
                 None => self.put_back(steps),
             }
@@ -196,38 +200,9 @@ impl Changes {
 }
 
 impl Iterator for Changes {
-    type Item = Result<Pairs>;
+    type Item = Result<Commits>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.next_pairs().transpose()
-    }
-}
-
-impl History {
-    /// The step from one version, or from nothing, straight to another.
-    pub(super) fn net_step(&self, from: Option<SnapshotId>, to: SnapshotId) -> Result<Step> {
-        let snapshot = self.settle(to)?;
-        let before = from.map_or(Ok(SnapshotId::ORIGIN), |from| self.settle(from).map(|settled| settled.id))?;
-        let (old, new) = (self.era_at(before), self.era_at(snapshot.id));
-        let window = Window { before, after: snapshot.id, single: false };
-        let moves = before < snapshot.id;
-        let (old_rows, new_rows) = (moves && old.is_some(), moves && new.is_some());
-        let mut rowids = Rowids::Kept;
-        if let Some(era) = old.filter(|_| old == new) {
-            for between in self.lake.snapshots(before.next(), snapshot.id)?.iter() {
-                // Once every row has been replaced, no later doubt matters.
-                match self.storage(era)?.deeds(between)?.rowids {
-                    fate @ (Rowids::Replaced | Rowids::Renumbered) if rowids != Rowids::Replaced => rowids = fate,
-                    _ => {}
-                }
-            }
-        }
-        Ok(Step { snapshot, window, old, new, old_rows, new_rows, structural: true, rowids, blur: None })
-    }
-
-    /// The whole table at a version, as a batch with only new rows.
-    pub(super) fn state(&self, at: SnapshotId) -> Result<Option<(Batch, Step)>> {
-        let step = self.net_step(None, at)?;
-        Ok(self.batch(std::slice::from_ref(&step))?.map(|batch| (batch, step)))
     }
 }

@@ -1,26 +1,15 @@
-//! `check_history`: what stands between a table and a complete audit trail.
+//! What stands between a table and a complete audit trail.
 
 use std::sync::Arc;
 
-use super::pairing::restarted;
-use super::probe::{Doubt, probe, probe_rowids};
+use super::pairing::{Doubt, restarted};
 use super::steps::Blur;
-use super::{ChangeTypes, History, Options, Step, Witness, stored_key};
-use crate::host::{Call, Function, Parameter, Plan, Result, Rows, Value, columns};
-use crate::lake::scan::{LossKind, Side};
+use super::{History, Options, Step, Witness, stored_key};
+use crate::diff::{ChangeTypes, Side, probe, probe_rowids};
+use crate::host::Result;
 use crate::lake::store::{self, Amendment};
-use crate::lake::{DUCKLAKE_NAME, Lake, Object, ObjectKind, RANGE, Range, SnapshotId, locate_in_range};
-
-pub const FUNCTION: Function = Function {
-    name: "check_history",
-    positional: &[Parameter::any("tables")],
-    named: &[RANGE, DUCKLAKE_NAME, &[Parameter::flag("deep", false)]],
-    description: "Lists what weakens these tables' history: expired snapshots, rebuilds, unsound rowids, repeated keys, \
-                  commits with no author or message, amendments and expired tags. deep also holds every commit against \
-                  DuckLake's own time travel. No rows means that it found none.",
-    example: "FROM check_history('*')",
-    plan,
-};
+use crate::lake::{Lake, Object, Range, SnapshotId};
+use crate::sources::LossKind;
 
 pub struct Finding {
     pub snapshot: SnapshotId,
@@ -30,7 +19,7 @@ pub struct Finding {
 
 impl Finding {
     /// An error is a stretch of history that cannot be trusted. `keyed` says that the table has a stored key.
-    fn severity(&self, keyed: bool) -> &'static str {
+    pub fn severity(&self, keyed: bool) -> &'static str {
         match self.finding {
             "expired_gap" | "folded_deletes" | "flushed_rows" | "repeated_key" | "mismatch" => "error",
             "repeated_rowids" | "renumbered_rows" if !keyed => "error",
@@ -41,36 +30,8 @@ impl Finding {
     }
 }
 
-fn plan(call: &Call) -> Result<Plan> {
-    call.begin()?;
-    let (lake, tables, range) = locate_in_range(call, false)?;
-    let (options, deep) = (Options::of(call)?, call.args.flag("deep", false)?);
-    let whole_lake = call.args.required::<Vec<String>>("tables")?.iter().any(|name| name.trim() == "*");
-    if let [view] = &tables[..]
-        && !call.args.required::<Vec<String>>("tables")?.iter().any(|name| name.trim_end().ends_with('*'))
-    {
-        view.clone().into_table()?;
-    }
-    let result = ["table_name VARCHAR", "snapshot_id BIGINT", "finding VARCHAR", "detail VARCHAR", "severity VARCHAR"];
-    Ok(Plan::new(columns(&result), move |_| {
-        let row = |table: Option<String>, keyed: bool, found: Finding| -> Vec<Value> {
-            let severity = found.severity(keyed);
-            vec![table.into(), found.snapshot.into(), found.finding.into(), found.detail.into(), severity.into()]
-        };
-        let (amendments, mut rows) = (store::amendments(&lake)?, Vec::new());
-        for table in tables.iter().filter(|table| table.kind == ObjectKind::Table) {
-            let keyed = !stored_key(&lake, table)?.is_empty();
-            let found = findings(&lake, table, range, &options, &amendments, deep)?;
-            rows.extend(found.into_iter().map(|found| row(Some(table.display_name()), keyed, found)));
-        }
-        let vanished = if whole_lake { vanished_tables(&lake, range)? } else { Vec::new() };
-        rows.extend(vanished.into_iter().chain(expired_tags(&lake, range)?).map(|found| row(None, false, found)));
-        Ok(Rows::values(rows))
-    }))
-}
-
 /// Expiry takes a dropped table out of the catalog, name and all.
-fn vanished_tables(lake: &Lake, range: Range) -> Result<Vec<Finding>> {
+pub fn vanished_tables(lake: &Lake, range: Range) -> Result<Vec<Finding>> {
     let mut found = Vec::new();
     for snapshot in lake.snapshots(range.start.unwrap_or(lake.oldest), range.end)?.iter() {
         for id in snapshot.dropped_tables().filter(|&id| lake.objects().iter().all(|object| object.id != id)) {
@@ -92,41 +53,62 @@ pub fn expired_tags(lake: &Lake, range: Range) -> Result<Vec<Finding>> {
     Ok(found)
 }
 
-/// Looks at the table and at each that it replaced, by rowid, and then by its stored key.
+/// For each table, whether it has a stored key, and what was found.
 pub fn findings(
     lake: &Lake,
-    table: &Object,
+    tables: &[&Object],
     range: Range,
     options: &Options,
     amendments: &[Amendment],
     deep: bool,
-) -> Result<Vec<Finding>> {
-    let (lineage, name, mut found) = (lake.lineage(table), table.display_name(), Vec::new());
+) -> Result<Vec<(bool, Vec<Finding>)>> {
+    lake.load_definitions(
+        &tables.iter().flat_map(|table| lake.lineage(table)).map(|name| name.id).collect::<Vec<_>>(),
+    )?;
     let options = Options { key: Some(Vec::new()), strict: false, ..options.clone() };
-    let mut histories = Vec::new();
-    for (index, names) in lineage.chunk_by(|a, b| a.id == b.id).enumerate() {
-        let (began, last) = (names[0].span.begin, &names[names.len() - 1]);
-        if index > 0 && range.contains(began) {
+    let mut opened = Vec::new();
+    for &table in tables {
+        let by_rowid = |(index, names): (usize, &[Object])| {
+            let options = Options { minds_predecessors: index == 0, ..options.clone() };
+            History::open(lake, names[names.len() - 1].clone(), range, options)
+        };
+        let eras =
+            lake.lineage(table).chunk_by(|a, b| a.id == b.id).enumerate().map(by_rowid).collect::<Result<Vec<_>>>()?;
+        let by_key = || History::open(lake, table.clone(), range, Options { key: None, ..options.clone() });
+        opened.push((eras, (!stored_key(lake, table)?.is_empty()).then(by_key).transpose()?));
+    }
+    let all = opened.iter().flat_map(|(eras, keyed)| eras.iter().chain(keyed));
+    History::load_storage(&all.map(|history| &**history).collect::<Vec<_>>())?;
+    opened.into_iter().map(|(eras, keyed)| Ok((keyed.is_some(), check_table(eras, keyed, amendments, deep)?))).collect()
+}
+
+/// Looks at each table that had the name by rowid, oldest first, and then at all of them by the stored key.
+fn check_table(
+    mut histories: Vec<Arc<History>>,
+    keyed: Option<Arc<History>>,
+    amendments: &[Amendment],
+    deep: bool,
+) -> Result<Vec<Finding>> {
+    let (first, last, mut found) = (histories[0].clone(), histories[histories.len() - 1].clone(), Vec::new());
+    let (lake, table, range, name) = (&last.lake, &last.table, last.range, last.table.display_name());
+    let lineage = lake.lineage(table);
+    for (index, (history, names)) in histories.iter().zip(lineage.chunk_by(|a, b| a.id == b.id)).enumerate() {
+        if index > 0 && range.contains(names[0].span.begin) {
             let detail =
                 "the table was replaced by a new one, so only a key follows its rows across this snapshot".to_owned();
-            found.push(Finding { snapshot: began, finding: "rebuilt", detail });
+            found.push(Finding { snapshot: names[0].span.begin, finding: "rebuilt", detail });
         }
-        let history =
-            History::open(lake, last.clone(), range, Options { minds_predecessors: index == 0, ..options.clone() })?;
         let steps = history.all_steps()?;
         for step in &steps {
-            check_commit(&history, step, amendments, &mut found)?;
+            check_commit(history, step, amendments, &mut found)?;
         }
-        check_reloads(&history, &steps, index > 0, &mut found)?;
-        check_rowids(&history, steps, &mut found)?;
-        histories.push(history);
+        check_reloads(history, &steps, index > 0, &mut found)?;
+        check_rowids(history, steps, &mut found)?;
     }
-    let oldest = lake.oldest;
-    if oldest.0 > 0 && range.start.is_none_or(|start| start <= oldest) && lineage[0].span.begin <= oldest {
-        let replaced = || {
-            Ok::<_, crate::host::Error>(lake.snapshots(oldest, oldest)?.iter().any(|first| first.may_drop_a_table()))
-        };
-        if lineage[0].span.begin < oldest && range.start != Some(oldest) || range.start.is_none() || replaced()? {
+    let (oldest, began) = (lake.oldest, first.eras[0].span.begin);
+    if oldest.0 > 0 && range.start.is_none_or(|start| start <= oldest) && began <= oldest {
+        let replaced = lake.snapshots(oldest, oldest)?.iter().any(|first| first.may_drop_a_table());
+        if began < oldest && range.start != Some(oldest) || range.start.is_none() || replaced {
             let detail =
                 format!("the snapshots before {oldest} have expired, so the history of {name} starts after that one");
             found.push(Finding { snapshot: oldest, finding: "expired_start", detail });
@@ -136,8 +118,7 @@ pub fn findings(
         let detail = "the table was dropped. Its history lasts until its snapshots expire".to_owned();
         found.push(Finding { snapshot: end, finding: "dropped", detail });
     }
-    if !stored_key(lake, table)?.is_empty() {
-        let keyed = History::open(lake, table.clone(), range, Options { key: None, ..options })?;
+    if let Some(keyed) = keyed {
         for repeat in if keyed.fields.key.is_empty() { Vec::new() } else { keyed.repeated_keys()? } {
             let others = if repeat.keys > 1 {
                 format!(", and likewise for {} more keys", repeat.keys - 1)
@@ -236,7 +217,7 @@ fn check_rowids(history: &Arc<History>, steps: Vec<Step>, found: &mut Vec<Findin
         for facts in probe(db, &state, &[], &history.fields, false)? {
             let detail = |rowid| format!("several rows of {table} have {rowid}, so only a key tells them apart");
             found.extend(facts.repeated.map(|rowid| Finding {
-                snapshot: facts.step,
+                snapshot: SnapshotId(facts.step),
                 finding: "repeated_rowids",
                 detail: detail(rowid),
             }));
@@ -250,8 +231,8 @@ impl History {
     pub(super) fn rowid_doubts(self: &Arc<Self>, steps: Vec<Step>) -> Result<Vec<(SnapshotId, Doubt)>> {
         let (mut changes, mut doubts) = (self.changes_in(steps, ChangeTypes::UPDATES)?, Vec::new());
         while let Some((batch, steps)) = changes.next_batch()? {
-            doubts.extend(restarted(&batch, &steps));
-            doubts.extend(self.doubts(&batch, &probe_rowids(&self.lake.db, &batch, &self.fields)?)?);
+            doubts.extend(restarted(&steps));
+            doubts.extend(self.doubts(&steps[0], &probe_rowids(&self.lake.db, &batch, &self.fields)?)?);
         }
         Ok(doubts)
     }
@@ -270,7 +251,7 @@ impl History {
 
     fn has_rows(&self, step: &Step, side: Side) -> Result<bool> {
         let Some(batch) = self.batch(std::slice::from_ref(step))? else { return Ok(false) };
-        let rows = batch.side(side, &[], &self.fields, false)?;
+        let rows = batch.side(side, "rows", &[], &self.fields, false)?;
         Ok(!self.lake.db.query(&format!("SELECT 1 FROM ({rows}) LIMIT 1"))?.is_empty())
     }
 }

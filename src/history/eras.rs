@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::diff::Thread;
 use crate::host::Result;
 use crate::lake::{Column, ColumnHistory, ColumnId, Lake, Object, SnapshotId, Span};
 
@@ -24,9 +25,6 @@ pub struct Stint {
     pub column: ColumnId,
     pub span: Span,
 }
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Thread(pub usize);
 
 impl Era {
     pub fn table(&self) -> &Object {

@@ -1,6 +1,7 @@
 //! Finds a table's stored key, through its renames and rebuilds.
 
-use super::eras::{Era, Thread, eras};
+use super::eras::{Era, eras};
+use crate::diff::Thread;
 use crate::host::Result;
 use crate::lake::store::{self, KeyEntry};
 use crate::lake::{Column, Lake, Object};

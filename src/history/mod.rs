@@ -1,44 +1,35 @@
-//! Who changed which value, when, and from what. One change engine, and the functions that are views of it.
+//! Plans which rows to compare, along a lake's timeline.
 //!
 //! A [`History`] is a table followed through its names and, with a key, its rebuilds. Its [`Step`]s are the snapshots
-//! that changed it. [`Changes`] groups steps into batches, probes whether their rowids or keys can be trusted, and
-//! joins each batch's old rows to its new ones as [`Pairs`]. The feed, cells, counts, diff and blame select from those.
+//! that changed it. `changes` groups steps into batches, chooses their sources, and decides how their rows pair.
 
-mod batch;
-mod cells;
+mod blame;
+mod blame_log;
 mod changes;
+pub mod check;
+mod commits;
+mod counts;
 mod eras;
-mod fields;
-mod hits;
 mod key;
-mod narrow;
+mod net;
 mod options;
 mod pairing;
-mod pairs;
-mod probe;
 mod repeats;
+mod schema_changes;
 mod steps;
 mod subject;
+mod table_snapshots;
 mod verify;
 mod view_diff;
-mod weight;
 
-pub mod blame;
-pub mod check;
-pub mod diff;
-pub mod feed;
-pub mod paired;
-pub mod schema_changes;
-pub mod summary;
-pub mod table_snapshots;
-pub mod wide;
-
-pub use changes::Changes;
-pub use fields::Field;
+pub use blame::blame;
+pub use commits::{Commits, commits};
+pub use counts::{Counts, count};
 pub use key::stored_key;
-use narrow::Need;
-pub use options::{ChangeTypes, OPTIONS, Options, TABLE, option_parameters};
-pub use pairs::Pairs;
+pub use options::{OPTIONS, Options, TABLE, option_parameters};
+pub use schema_changes::SchemaEvent;
 pub use steps::Step;
 pub use subject::History;
+pub use table_snapshots::snapshots_of;
 pub use verify::{Digest, Witness};
+pub use view_diff::ViewDiff;

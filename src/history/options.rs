@@ -1,6 +1,7 @@
 //! The options that the history functions share.
 
 use crate::adopt;
+use crate::diff::{Choice, Comparison};
 use crate::host::{Call, Function, Parameter, Result};
 use crate::input::refuse_unseen;
 use crate::lake::settings;
@@ -60,6 +61,11 @@ impl Options {
         })
     }
 
+    pub(super) fn choice(&self) -> Choice<'_> {
+        let (columns, key, row_filter) = (self.columns.as_deref(), self.key.as_deref(), self.row_filter.as_ref());
+        Choice { columns, key, row_filter, comparison: Comparison { nan_is_null: self.nan_is_null } }
+    }
+
     /// A sentence of those ways out that the function has. Each comes with the argument that it needs, if any.
     pub fn offer(&self, ways: &[(&str, &str)]) -> String {
         let takes = |argument: &str| argument.is_empty() || self.function.named().any(|own| own.name == argument);
@@ -81,37 +87,5 @@ impl Options {
             ("", "store a key with set_table_key"),
             ("strict", "pass strict := false to pair by rowid anyway"),
         ])
-    }
-}
-
-/// The kinds of row change that a function reports.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct ChangeTypes {
-    pub insert: bool,
-    pub update: bool,
-    pub delete: bool,
-}
-
-impl ChangeTypes {
-    pub const ALL: Self = Self { insert: true, update: true, delete: true };
-    pub const UPDATES: Self = Self { insert: false, update: true, delete: false };
-
-    pub fn of(call: &Call, default: Self) -> Result<Self> {
-        let Some(names) = call.args.optional::<Vec<String>>("change_types")? else { return Ok(default) };
-        let mut types = Self { insert: false, update: false, delete: false };
-        for name in names {
-            match name.to_lowercase().as_str() {
-                "insert" => types.insert = true,
-                "update" => types.update = true,
-                "delete" => types.delete = true,
-                _ => bail!("'{name}' is no change type. change_types takes 'insert', 'update' and 'delete'"),
-            }
-        }
-        Ok(types)
-    }
-
-    /// Whether a snapshot with these sides can hold any of the kinds.
-    pub fn possible(self, old_rows: bool, new_rows: bool) -> bool {
-        (self.insert && new_rows) || (self.delete && old_rows) || (self.update && old_rows && new_rows)
     }
 }

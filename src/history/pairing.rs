@@ -1,22 +1,40 @@
 //! Decides from the probe's facts how a batch's rows are paired, or refuses.
 
-use super::batch::Batch;
-use super::pairs::Matching;
-use super::probe::{Doubt, Facts, probe, probe_rowids};
 use super::{History, Step};
+use crate::diff::{Batch, Facts, Matching, Pairing, probe, probe_rowids};
 use crate::host::{Error, Result};
 use crate::lake::SnapshotId;
-use crate::lake::scan::Rowids;
+use crate::sources::Rowids;
 
 /// The key of a larger table is checked whole only when the call reads about as many rows anyway.
 const ALWAYS_CHECK_KEY_ROWS: i64 = 1_000_000;
 
-pub(super) struct Pairing {
-    pub matching: Matching,
-    /// Whether the row filter may reach the scans.
-    pub only_hits: bool,
-    /// About the rows that will be read, if they had to be probed.
-    pub facts: Option<Vec<Facts>>,
+/// Why a step's rows cannot be paired by rowid.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Doubt {
+    Repeated,
+    Renumbered,
+    /// The commit itself numbered its rows afresh.
+    Restarted,
+}
+
+impl Doubt {
+    pub fn cause(self, table: &str, step: SnapshotId) -> String {
+        match self {
+            Self::Repeated => format!(
+                "snapshot {step} replaces rows of {table} that have temporary or repeated rowids. DuckLake gives those \
+                 to rows that one transaction inserts and then updates"
+            ),
+            Self::Restarted => format!(
+                "the writer of snapshot {step} gave rows of {table} the rowids of rows that it replaced, so updates \
+                 cannot be told from deletes and inserts"
+            ),
+            Self::Renumbered => format!(
+                "snapshot {step} removed and added rows of {table}, and a later merge of its files (CHECKPOINT runs \
+                 one) may have renumbered their rowids, so updates cannot be told from deletes and inserts"
+            ),
+        }
+    }
 }
 
 impl History {
@@ -33,19 +51,19 @@ impl History {
     ) -> Result<Option<Pairing>> {
         let (db, fields) = (&self.lake.db, &self.fields);
         let key = batch.key_slots(fields).filter(|_| !keyless.contains(&steps[0].snapshot.id));
-        let two_sided = |id: SnapshotId| {
+        let two_sided = |id: i64| {
             steps
-                .binary_search_by_key(&id, |step| step.snapshot.id)
+                .binary_search_by_key(&id, |step| step.snapshot.id.0)
                 .is_ok_and(|at| steps[at].old_rows && steps[at].new_rows)
         };
         let paired = steps.iter().any(|step| step.old_rows && step.new_rows);
         // One row cannot repeat a key.
         let needs_no_key = key.is_none() || (!paired && near.and_then(Batch::most_rows).is_some_and(|rows| rows <= 1));
-        if needs_no_key && (!paired || !batch.shares_rowids()) {
-            if let Some(&(step, doubt)) = restarted(batch, steps).first().filter(|_| paired && self.options.strict) {
+        if needs_no_key && (!paired || !batch.shares_rowids) {
+            if let Some(&(step, doubt)) = restarted(steps).first().filter(|_| paired && self.options.strict) {
                 return Err(self.refuse(step, doubt));
             }
-            return Ok(Some(Pairing { matching: Matching::Never, only_hits: true, facts: None }));
+            return Ok(Some(Pairing::NEVER));
         }
         // The filter may reach the scans if it splits no pair: if each row that it keeps has its partner kept too.
         let mut facts = Vec::new();
@@ -56,7 +74,7 @@ impl History {
         }
         let Some(key) = key else {
             let all = probe_rowids(db, batch, fields)?;
-            if let Some(&(step, doubt)) = self.doubts(batch, &all)?.first().filter(|_| self.options.strict) {
+            if let Some(&(step, doubt)) = self.doubts(&steps[0], &all)?.first().filter(|_| self.options.strict) {
                 return Err(self.refuse(step, doubt));
             }
             let repeated = all.iter().any(|facts| facts.ambiguous);
@@ -71,12 +89,12 @@ impl History {
         let (known, mut repeats) = (keyless.len(), false);
         for facts in facts.iter().filter(|facts| facts.repeated.is_some()) {
             match &facts.repeated_hit {
-                _ if facts.only_blank_repeats => keyless.push(facts.step),
-                Some(key) if !tolerant => return Err(self.refuse_repeat(facts.step, key)),
+                _ if facts.only_blank_repeats => keyless.push(SnapshotId(facts.step)),
+                Some(key) if !tolerant => return Err(self.refuse_repeat(SnapshotId(facts.step), key)),
                 _ => repeats = true,
             }
         }
-        let matching = match facts.iter().any(|facts| facts.lost && facts.found) && batch.shares_rowids() {
+        let matching = match facts.iter().any(|facts| facts.lost && facts.found) && batch.shares_rowids {
             _ if !paired => Matching::Never,
             _ if repeats => Matching::RepeatedKey,
             true => Matching::KeyThenRowid,
@@ -93,25 +111,28 @@ impl History {
         let Some((batch, _)) = self.state(self.range.end)? else { return Ok(()) };
         let Some(key) = batch.key_slots(&self.fields) else { return Ok(()) };
         if batch.rows <= ALWAYS_CHECK_KEY_ROWS.max(changed * 2) {
-            let batch = self.around_hits(&batch)?.unwrap_or(batch);
+            let batch = batch.around_hits(&self.lake.db, &self.fields)?.unwrap_or(batch);
             for facts in probe(&self.lake.db, &batch, &key, &self.fields, true)? {
                 if let Some(key) = facts.repeated.filter(|_| !facts.only_blank_repeats) {
-                    return Err(self.refuse_repeat(facts.step, &key));
+                    return Err(self.refuse_repeat(SnapshotId(facts.step), &key));
                 }
             }
         }
         Ok(())
     }
 
-    /// The steps of a batch whose rowids cannot be trusted.
-    pub(super) fn doubts(&self, batch: &Batch, facts: &[Facts]) -> Result<Vec<(SnapshotId, Doubt)>> {
+    /// Those steps of the batch that begins with `first` whose rowids cannot be trusted.
+    pub(super) fn doubts(&self, first: &Step, facts: &[Facts]) -> Result<Vec<(SnapshotId, Doubt)>> {
+        // Over several commits a delete and an insert are no sign of anything, so each commit is asked instead.
+        let one_commit = first.window.single || first.rowids == Rowids::Carried;
+        let was_sorted = || first.new.map_or(Ok(false), |era| self.storage(era)?.was_sorted());
         let mut doubts = Vec::new();
         for facts in facts {
-            // Over several commits a delete and an insert are no sign of anything, so each commit is asked instead.
-            let doubt = facts.doubt(|| self.storage(batch.eras.1)?.was_sorted())?;
-            let one_commit = batch.single || batch.rowids == Rowids::Carried;
-            doubts
-                .extend(doubt.filter(|&doubt| one_commit || doubt == Doubt::Repeated).map(|doubt| (facts.step, doubt)));
+            if facts.repeats_rowids() {
+                doubts.push((SnapshotId(facts.step), Doubt::Repeated));
+            } else if one_commit && facts.seems_renumbered(was_sorted)? {
+                doubts.push((SnapshotId(facts.step), Doubt::Renumbered));
+            }
         }
         Ok(doubts)
     }
@@ -135,11 +156,11 @@ impl History {
     }
 }
 
-/// The doubt over a batch whose writer numbered its rows afresh.
-pub(super) fn restarted(batch: &Batch, steps: &[Step]) -> Vec<(SnapshotId, Doubt)> {
+/// The doubt over each step whose writer numbered its rows afresh.
+pub(super) fn restarted(steps: &[Step]) -> Vec<(SnapshotId, Doubt)> {
     steps
         .iter()
-        .filter(|_| batch.rowids == Rowids::Renumbered)
+        .filter(|step| step.rowids == Rowids::Renumbered)
         .map(|step| (step.snapshot.id, Doubt::Restarted))
         .collect()
 }

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::batch::Batch;
-use super::{ChangeTypes, History};
+use super::History;
+use crate::diff::{Batch, ChangeTypes, Side, describe_key};
 use crate::host::Result;
 use crate::lake::SnapshotId;
-use crate::lake::scan::Side;
-use crate::sql::{fill, join, literal};
+use crate::sql::{fill, join};
 
 const TALLY: &str = "CREATE OR REPLACE TEMP TABLE lakeledger_keys (step BIGINT, key VARCHAR COLLATE \"binary\", rows BIGINT, is_state BOOLEAN)";
 
@@ -52,16 +51,12 @@ impl History {
 
     /// Rows with no key at all are no repeat: rowids pair them.
     fn tally(&self, batch: &Batch, side: Side, marks: &str) -> Result<()> {
-        let stored = |field| batch.position(field).filter(|&at| batch.slots[at].is_stored(side, batch.rebuilt()));
+        let stored = |field| batch.position(field).filter(|&at| batch.slots[at].is_stored(side));
         let Some(key) = self.fields.key.iter().map(stored).collect::<Option<Vec<_>>>() else { return Ok(()) };
-        let shown = |&at: &usize| {
-            let name = literal(&format!("{} = ", batch.slots[at].field.column.name));
-            format!("{name} || coalesce(v{at}::VARCHAR, 'NULL')")
-        };
         let values: [(&str, &str); 4] = [
-            ("key", &join(key.iter().map(shown), " || ', ' || ")),
+            ("key", &describe_key(key.iter().map(|&at| (&*batch.slots[at].field.column.name, format!("v{at}"))))),
             ("marks", marks),
-            ("rows", &batch.side(side, &key, &self.fields, false)?),
+            ("rows", &batch.side(side, "keys", &key, &self.fields, false)?.to_string()),
             ("any", &join(key.iter().map(|at| format!("v{at} IS NOT NULL")), " OR ")),
         ];
         let insert = "INSERT INTO temp.lakeledger_keys SELECT step, {key}, {marks} FROM ({rows}) WHERE {any}";

@@ -2,8 +2,8 @@
 
 use super::{History, Options};
 use crate::host::{Arguments, Error, Result};
-use crate::lake::scan::{Deeds, Loss, LossKind, RETRY_REACH, Rowids, Window};
 use crate::lake::{Snapshot, SnapshotId, Version};
+use crate::sources::{Deeds, Loss, LossKind, RETRY_REACH, Rowids, Window};
 
 /// From the table before a snapshot to the table as of it.
 #[derive(Debug, Clone)]
@@ -52,6 +52,11 @@ impl Blur {
 }
 
 impl Step {
+    /// The era of each side. A side on which there is no table takes the other's.
+    pub(super) fn eras(&self) -> Option<[usize; 2]> {
+        Some([self.old.or(self.new)?, self.new.or(self.old)?])
+    }
+
     /// Nobody can be named for changes that may be another commit's.
     pub fn author(&self) -> Option<&str> {
         self.snapshot.author.as_deref().filter(|_| self.blur.is_none())

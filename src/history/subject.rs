@@ -1,14 +1,14 @@
 //! The table whose history a call reads.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use super::eras::{Era, Thread, eras};
-use super::fields::{Field, Fields, Rebuild};
+use super::eras::{Era, eras};
 use super::{Options, key};
+use crate::diff::{Field, Fields, Replacement, Thread};
 use crate::host::{Call, Result};
-use crate::lake::scan::{RETRY_REACH, Storage};
-use crate::lake::{Comment, Lake, Location, Object, Range, SnapshotId, locate};
+use crate::lake::{Column, ColumnId, Comment, Lake, Location, Object, Range, SnapshotId, locate};
+use crate::sources::{RETRY_REACH, Storage};
 
 pub struct History {
     pub lake: Lake,
@@ -19,10 +19,19 @@ pub struct History {
     pub fields: Fields,
     pub(super) eras: Vec<Era>,
     pub(super) comments: Vec<Comment>,
+    courses: HashMap<Thread, Course>,
     /// For each era that reaches past the horizon, loaded when some rows are first needed.
     storage: OnceLock<Vec<Option<Arc<Storage>>>>,
     /// No snapshot up to this one is looked at.
     pub(super) horizon: SnapshotId,
+}
+
+/// The columns that a field has been.
+struct Course {
+    /// The era and id of the one that results show.
+    last: (usize, ColumnId),
+    /// For a nested one, each replacement and the era that the column left, oldest first.
+    replacements: Vec<(usize, Replacement)>,
 }
 
 impl History {
@@ -54,7 +63,7 @@ impl History {
         let keyed = options.key.as_ref().map_or(!stored.is_empty(), |key| !key.is_empty());
         let eras = eras(lake, &if keyed { lineage } else { lake.renames(&table) })?;
         let comments = lake.comments(&eras.iter().map(|era| era.table().id).collect::<Vec<_>>())?;
-        let all = all_fields(&eras, &comments, range.end.max(eras[0].span.begin))?;
+        let (all, courses) = all_fields(&eras, &comments, range.end.max(eras[0].span.begin))?;
         let name = table.display_name();
         let mut stored_key = Vec::new();
         for thread in key::threads(lake, &eras, &stored)? {
@@ -71,7 +80,7 @@ impl History {
         }
         // A range that ends before a key column was added has no key.
         let stored_key = stored_key.into_iter().collect::<Option<Vec<_>>>().unwrap_or_default();
-        let fields = Fields::choose(&lake.db, &name, &all, stored_key, &options)?;
+        let fields = Fields::choose(&lake.db, &name, &all, stored_key, &options.choice())?;
         let mut horizon = SnapshotId::ORIGIN;
         if let Some(start) = range.start.map(|start| start.min(range.end)) {
             // All that a step at the start needs is loaded by one query.
@@ -82,19 +91,60 @@ impl History {
                 .map_or(horizon, SnapshotId::previous);
         }
         let storage = OnceLock::new();
-        Ok(Arc::new(Self { lake: lake.clone(), table, range, options, fields, eras, comments, storage, horizon }))
+        Ok(Arc::new(Self {
+            lake: lake.clone(),
+            table,
+            range,
+            options,
+            fields,
+            eras,
+            comments,
+            courses,
+            storage,
+            horizon,
+        }))
+    }
+
+    /// What lies between `column`, which is this field's definition at some time in `era`, and the field's own.
+    pub(super) fn replacements(&self, field: &Field, era: usize, column: &Column) -> Vec<Replacement> {
+        match self.courses.get(&field.thread).filter(|course| course.last != (era, column.id)) {
+            None => Vec::new(),
+            Some(course) if course.replacements.is_empty() => {
+                vec![Replacement { left: column.clone(), began: field.column.clone() }]
+            }
+            Some(course) => {
+                let since =
+                    course.replacements.iter().skip_while(|(from, past)| (*from, past.left.id) != (era, column.id));
+                since.map(|(_, replacement)| replacement.clone()).collect()
+            }
+        }
+    }
+
+    pub fn exists_at(&self, at: SnapshotId) -> bool {
+        self.era_at(at).is_some()
     }
 
     pub(super) fn era_at(&self, at: SnapshotId) -> Option<usize> {
         self.eras.iter().position(|era| era.span.contains(at))
     }
 
+    /// Loads the storage of histories of one range together, in queries that do not grow in number with the tables.
+    pub(super) fn load_storage(histories: &[&Self]) -> Result<()> {
+        let Some(first) = histories.first() else { return Ok(()) };
+        let within = |era: &&Era| era.span.end.is_none_or(|end| end > first.horizon);
+        let eras = histories.iter().flat_map(|history| &history.eras).filter(within);
+        let tables: Vec<_> = eras.map(|era| (era.table(), &era.columns)).collect();
+        let mut loaded = Storage::load(&first.lake, &tables, first.horizon, first.options.read_files)?.into_iter();
+        for history in histories {
+            let own = history.eras.iter().map(|era| within(&era).then(|| loaded.next())?).collect();
+            history.storage.get_or_init(|| own);
+        }
+        Ok(())
+    }
+
     pub(super) fn storage(&self, index: usize) -> Result<&Arc<Storage>> {
         if self.storage.get().is_none() {
-            let within = |era: &&Era| era.span.end.is_none_or(|end| end > self.horizon);
-            let tables: Vec<_> = self.eras.iter().filter(within).map(|era| (era.table(), &era.columns)).collect();
-            let mut loaded = Storage::load(&self.lake, &tables, self.horizon, self.options.read_files)?.into_iter();
-            self.storage.get_or_init(|| self.eras.iter().map(|era| within(&era).then(|| loaded.next())?).collect());
+            Self::load_storage(&[self])?;
         }
         let Some(storage) = self.storage.get().and_then(|all| all[index].as_ref()) else {
             bail!("internal error, please report it: a table from before the range was read")
@@ -119,8 +169,8 @@ impl History {
 }
 
 /// Every column that the table had by `end`: the live ones in table order, then the dropped ones, latest first.
-fn all_fields(eras: &[Era], comments: &[Comment], end: SnapshotId) -> Result<Vec<Field>> {
-    let (mut fields, mut seen) = (Vec::new(), HashSet::new());
+fn all_fields(eras: &[Era], comments: &[Comment], end: SnapshotId) -> Result<(Vec<Field>, HashMap<Thread, Course>)> {
+    let (mut fields, mut courses) = (Vec::new(), HashMap::new());
     for (index, era) in eras.iter().enumerate().rev().filter(|(_, era)| era.span.begin <= end) {
         let (newest, at) = (fields.is_empty(), era.last(end));
         let mut labels = HashMap::new();
@@ -128,25 +178,26 @@ fn all_fields(eras: &[Era], comments: &[Comment], end: SnapshotId) -> Result<Vec
             labels.insert(comment.column, &comment.text);
         }
         for (column, live) in era.columns.ever(at)? {
-            if let Some(&thread) = era.threads.get(&column.id).filter(|&&thread| seen.insert(thread)) {
+            if let Some(&thread) = era.threads.get(&column.id).filter(|thread| !courses.contains_key(*thread)) {
                 let label = labels.get(&Some(column.id)).map(|&label| label.clone());
-                let rebuilds =
-                    if column.children().is_empty() { Vec::new() } else { rebuilds(&eras[..=index], thread, at)? };
-                fields.push(Field { thread, column, era: index, live: live && newest, label, rebuilds });
+                let replacements =
+                    if column.children().is_empty() { Vec::new() } else { replacements(&eras[..=index], thread, at)? };
+                courses.insert(thread, Course { last: (index, column.id), replacements });
+                fields.push(Field { thread, column, live: live && newest, label });
             }
         }
     }
-    Ok(fields)
+    Ok((fields, courses))
 }
 
-fn rebuilds(eras: &[Era], thread: Thread, until: SnapshotId) -> Result<Vec<Rebuild>> {
+fn replacements(eras: &[Era], thread: Thread, until: SnapshotId) -> Result<Vec<(usize, Replacement)>> {
     let stints = eras.iter().enumerate().flat_map(|(index, era)| era.stints.iter().map(move |stint| (index, stint)));
     let stints: Vec<_> = stints.filter(|(_, stint)| stint.thread == thread && stint.span.begin <= until).collect();
     let mut found = Vec::new();
     for (&(from, left), &(to, began)) in stints.iter().zip(stints.iter().skip(1)) {
         let left = eras[from].column_at(thread, left.span.end.map_or(until, SnapshotId::previous))?;
         let sides = left.zip(eras[to].column_at(thread, began.span.begin)?);
-        found.extend(sides.map(|(left, began)| Rebuild { from, left, began }));
+        found.extend(sides.map(|(left, began)| (from, Replacement { left, began })));
     }
     Ok(found)
 }

@@ -1,48 +1,13 @@
-//! `list_table_snapshots`: the snapshots that touched some tables or views.
+//! The snapshots that touched some tables or views.
 
 use std::collections::BTreeSet;
 
 use super::steps::Blur;
-use crate::host::{Call, Function, Parameter, Plan, Query, Result, Rows, Value, columns};
-use crate::lake::scan::Storage;
-use crate::lake::{DUCKLAKE_NAME, Lake, Object, ObjectKind, RANGE, Range, Snapshot, Touch, locate_in_range};
-use crate::sql::{self, literal};
+use crate::host::Result;
+use crate::lake::{Lake, Object, ObjectKind, Range, Snapshot, SnapshotId, Touch};
+use crate::sources::Storage;
 
-pub const FUNCTION: Function = Function {
-    name: "list_table_snapshots",
-    positional: &[Parameter::any("tables")],
-    named: &[RANGE, DUCKLAKE_NAME, &[Parameter::flag("strict", true)]],
-    description: "The snapshots that touched these tables or views, through renames, rebuilds and drops, maintenance included.",
-    example: "SELECT snapshot_id, author, commit_message FROM list_table_snapshots('vitals')",
-    plan,
-};
-
-const COLUMNS: &[&str] = &[
-    "snapshot_id BIGINT",
-    "snapshot_time TIMESTAMPTZ",
-    "schema_version BIGINT",
-    "changes MAP(VARCHAR, VARCHAR[])",
-    "author VARCHAR",
-    "commit_message VARCHAR",
-    "commit_extra_info VARCHAR",
-];
-
-fn plan(call: &Call) -> Result<Plan> {
-    call.begin()?;
-    let strict = call.args.flag("strict", true)?;
-    let (lake, objects, range) = locate_in_range(call, strict)?;
-    Ok(Plan::new(columns(COLUMNS), move |_| {
-        let ids = sql::rows(&["snapshot_id BIGINT"], &touching(&lake, &objects, range, strict)?);
-        let sql = format!(
-            "SELECT snapshot_id, snapshot_time, schema_version, changes, author, commit_message, commit_extra_info
-             FROM ducklake_snapshots({}) SEMI JOIN {ids} USING (snapshot_id)",
-            literal(&lake.name)
-        );
-        Ok(Rows::query(Query::new(sql, vec![0])))
-    }))
-}
-
-fn touching(lake: &Lake, objects: &[Object], range: Range, strict: bool) -> Result<Vec<Vec<Value>>> {
+pub fn snapshots_of(lake: &Lake, objects: &[Object], range: Range, strict: bool) -> Result<Vec<SnapshotId>> {
     let names: Vec<Object> =
         objects.iter().flat_map(|object| [lake.lineage(object), lake.renames(object)].concat()).collect();
     let start = range.start.unwrap_or(lake.oldest);
@@ -74,5 +39,5 @@ fn touching(lake: &Lake, objects: &[Object], range: Range, strict: bool) -> Resu
             }
         }
     }
-    Ok(found.into_iter().filter(|&id| range.contains(id)).map(|id| vec![id.into()]).collect())
+    Ok(found.into_iter().filter(|&id| range.contains(id)).collect())
 }

@@ -6,11 +6,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::batch::Slot;
-use super::{ChangeTypes, History, Need, Step};
+use super::{History, Step};
+use crate::diff::{ChangeTypes, Need, Side, Slot, comparable};
 use crate::host::{Connection, Result, Row};
-use crate::lake::scan::Side;
-use crate::lake::{Column, SnapshotId, comparable};
+use crate::lake::{Column, SnapshotId};
 use crate::sql::join;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -85,8 +84,7 @@ impl<'a> Witness<'a> {
 
     /// What a step added less what it removed. None if the version before it has expired.
     fn change(&mut self, history: &History, step: &Step) -> Result<Option<Digest>> {
-        let (slots, rebuilt) =
-            (history.slots(step, step)?, step.old != step.new && step.old.is_some() && step.new.is_some());
+        let slots = history.slots(step, step)?;
         let mut ends = [Digest::default(); 2];
         for (end, (side, era)) in ends.iter_mut().zip([(Side::Old, step.old), (Side::New, step.new)]) {
             let Some(era) = era else { continue };
@@ -95,7 +93,7 @@ impl<'a> Witness<'a> {
                 Side::New => Some(step.window.after),
             };
             let Some(at) = at else { return Ok(None) };
-            let columns = stored(&slots, side, rebuilt).map(|(_, slot)| slot.column(side)).collect::<Vec<_>>();
+            let columns = stored(&slots, side).map(|(_, slot)| slot.column(side)).collect::<Vec<_>>();
             *end = self.digest(history, era, history.settle(at)?.id, &columns, true)?;
         }
         Ok(Some(ends[1].less(ends[0])))
@@ -137,17 +135,17 @@ impl<'a> Witness<'a> {
     }
 }
 
-fn stored(slots: &[Slot], side: Side, rebuilt: bool) -> impl Iterator<Item = (usize, &Slot)> {
-    slots.iter().enumerate().filter(move |(_, slot)| slot.is_stored(side, rebuilt))
+fn stored(slots: &[Slot], side: Side) -> impl Iterator<Item = (usize, &Slot)> {
+    slots.iter().enumerate().filter(move |(_, slot)| slot.is_stored(side))
 }
 
 /// What the engine says that each step added, less what it removed.
 fn claims(history: &Arc<History>, steps: &[Step]) -> Result<BTreeMap<SnapshotId, Digest>> {
     let mut claimed = BTreeMap::new();
-    for pairs in history.changes_in(steps.to_vec(), ChangeTypes::ALL)?.despite_repeated_keys() {
-        let (pairs, mut sides) = (pairs?, Vec::new());
+    for batch in history.changes_in(steps.to_vec(), ChangeTypes::ALL)?.despite_repeated_keys() {
+        let (pairs, mut sides) = (batch?.pairs, Vec::new());
         for (side, rid, prefix, absent) in [(Side::Old, "old_rid", 'o', "insert"), (Side::New, "rid", 'n', "delete")] {
-            let values = stored(&pairs.batch.slots, side, pairs.batch.rebuilt());
+            let values = stored(&pairs.batch.slots, side);
             let values = values.map(|(at, slot)| (format!("{prefix}{at}"), slot.column(side).sql_type()));
             sides.push(aggregates(
                 [(rid.into(), "BIGINT".into())].into_iter().chain(values),
@@ -166,9 +164,11 @@ fn claims(history: &Arc<History>, steps: &[Step]) -> Result<BTreeMap<SnapshotId,
 fn skipped_edits(history: &Arc<History>, steps: &[Step]) -> Result<Vec<SnapshotId>> {
     let mut balance = BTreeMap::<SnapshotId, i64>::new();
     for (need, sign) in [(Need::Rows, 1), (Need::UpdatedCells, -1)] {
-        for pairs in history.changes_in(steps.to_vec(), ChangeTypes::UPDATES)?.needing(need) {
-            let sql =
-                format!("SELECT step, sum(len(changed))::BIGINT FROM ({}) GROUP BY step", pairs?.with_moved_rows());
+        for batch in history.changes_in(steps.to_vec(), ChangeTypes::UPDATES)?.needing(need) {
+            let sql = format!(
+                "SELECT step, sum(len(changed))::BIGINT FROM ({}) GROUP BY step",
+                batch?.pairs.with_moved_rows()
+            );
             for row in history.lake.db.query_files(&sql)? {
                 *balance.entry(row.get(0)?).or_default() += sign * row.get::<i64>(1)?;
             }

@@ -1,18 +1,16 @@
 //! A view's rows at two versions, paired by key.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use super::batch::{Batch, Slot, Source};
-use super::eras::Thread;
-use super::fields::{Field, Fields};
-use super::pairs::{Matching, Pairs};
-use super::probe::probe;
-use super::{ChangeTypes, Options};
+use super::Options;
+use crate::diff::{
+    Batch, ChangeTypes, Field, Fields, Matching, Pairing, Pairs, Replacement, Side, Slot, Source, Thread, probe,
+};
 use crate::host::Result;
-use crate::lake::scan::fence;
-use crate::lake::{Column, ColumnId, Lake, Location, Object, ObjectKind, Shape, Snapshot, SnapshotId};
-use crate::sql::types::describe_as_text;
-use crate::sql::{join, lex, same_name};
+use crate::lake::{Column, Lake, Location, Object, ObjectKind, Snapshot, SnapshotId};
+use crate::sources::Query;
+use crate::sql::{lex, same_name};
 
 pub struct ViewDiff {
     pub fields: Fields,
@@ -24,8 +22,7 @@ pub struct ViewDiff {
 
 struct Version {
     at: SnapshotId,
-    /// The view as of then, for `FROM`.
-    source: String,
+    source: Arc<dyn Source>,
     columns: Vec<(Thread, Column)>,
 }
 
@@ -44,37 +41,32 @@ impl ViewDiff {
             let Some(then) = lineage.iter().find(|earlier| earlier.span.contains(at)) else {
                 bail!("the view {name} did not exist at snapshot {at}. Choose a version from list_table_snapshots")
             };
-            let source = format!("{} AT (VERSION => {at})", lake.sql_name(then));
-            let mut columns = Vec::new();
-            for (index, (name, sql_type)) in
-                describe_as_text(&lake.db, &format!("FROM {source}"))?.into_iter().enumerate()
-            {
-                let id = ColumnId(index as i64);
-                let namesake = known.iter().find(|(_, column)| same_name(&column.name, &name));
-                let column = Column {
-                    id,
-                    name,
-                    shape: Shape::Plain(sql_type),
-                    nullable: true,
-                    initial_default: None,
-                    default: None,
-                };
-                columns.push((namesake.map_or(Thread(known.len() + index), |(thread, _)| *thread), column));
-            }
-            Ok(Version { at, source, columns })
+            let source = Query::new(&lake.db, format!("FROM {} AT (VERSION => {at})", lake.sql_name(then)))?;
+            let thread = |(index, column): (usize, &Column)| {
+                let namesake = known.iter().find(|(_, other)| same_name(&other.name, &column.name));
+                (namesake.map_or(Thread(known.len() + index), |(thread, _)| *thread), column.clone())
+            };
+            Ok(Version {
+                at,
+                columns: source.columns.iter().enumerate().map(thread).collect(),
+                source: Arc::new(source),
+            })
         };
         let new = read(to, &[])?;
         let old = read(from, &new.columns)?;
         let field = |(thread, column): &(Thread, Column)| Field {
-            rebuilds: Vec::new(),
             thread: *thread,
             column: column.clone(),
-            era: 1,
             live: true,
             label: None,
         };
-        let fields =
-            Fields::choose(&lake.db, &name, &new.columns.iter().map(field).collect::<Vec<_>>(), Vec::new(), options)?;
+        let fields = Fields::choose(
+            &lake.db,
+            &name,
+            &new.columns.iter().map(field).collect::<Vec<_>>(),
+            Vec::new(),
+            &options.choice(),
+        )?;
         Ok(Self { fields, lake, view, versions: [old, new], strict: options.strict })
     }
 
@@ -83,13 +75,13 @@ impl ViewDiff {
         if self.strict {
             self.check_statistics()?;
         }
-        let sources = self.versions.each_ref().map(|version| {
-            let aliases = join(version.columns.iter().map(|(_, column)| format!("c{}", column.id)), ", ");
-            let rows = fence(&format!("FROM (FROM {}) viewed({aliases})", version.source));
-            Source::Query(format!("SELECT {}::BIGINT AS step, NULL::BIGINT AS rid, 0 AS merged, * FROM {rows}", new.at))
-        });
-        let batch =
-            Batch::new(Slot::all(&self.fields, &old.columns, &new.columns, true), sources, (0, 1), false, i64::MAX);
+        let replaced = |field: &Field, side, column: &Column| {
+            Vec::from_iter(
+                (side == Side::Old).then(|| Replacement { left: column.clone(), began: field.column.clone() }),
+            )
+        };
+        let slots = Slot::all(&self.fields, [&old.columns, &new.columns], true, replaced);
+        let batch = Batch::new(slots, [Some(old.source.clone()), Some(new.source.clone())], i64::MAX);
         let Some(key) = batch.key_slots(&self.fields) else {
             bail!("the view lacks a column of the key at snapshot {}. Choose another key", old.at)
         };
@@ -105,7 +97,7 @@ impl ViewDiff {
             );
         }
         let matching = if repeated.is_some() { Matching::RepeatedKey } else { Matching::Key };
-        Pairs::new(batch, Vec::new(), matching, false, &self.fields, types)
+        Pairs::new(batch, &Pairing { matching, only_hits: false, facts: None }, &self.fields, types)
     }
 
     /// After a rewrite, a table's statistics cover only its live rows, yet DuckDB trusts them for earlier versions.

@@ -45,7 +45,7 @@ pub struct Lake {
     /// The oldest snapshot that has not expired.
     pub oldest: SnapshotId,
     /// Tells this attach from any other in the database.
-    pub(super) oid: i64,
+    pub oid: i64,
     pub(super) loaded: Arc<Mutex<Loaded>>,
     pub(super) schemas: Arc<[Schema]>,
     /// Every name that a table or view has had, oldest first.

@@ -2,42 +2,13 @@
 
 use std::fmt;
 
-use crate::host::{FromValue, Result, Row, Value};
-
-macro_rules! id {
-    ($(#[$doc:meta])* $name:ident) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub i64);
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.0.fmt(f)
-            }
-        }
-
-        impl FromValue for $name {
-            fn from_value(value: &Value) -> Result<Self> {
-                i64::from_value(value).map(Self)
-            }
-        }
-
-        impl From<$name> for Value {
-            fn from(id: $name) -> Self {
-                Self::Int(id.0)
-            }
-        }
-    };
-}
+use crate::host::{Result, Row};
+use crate::sql::id::id;
 
 id!(SnapshotId);
 id!(
     /// Of a table or a view, which share one sequence. A rename keeps it and a rebuild does not.
     ObjectId
-);
-id!(
-    /// Unique within one table id.
-    ColumnId
 );
 
 impl SnapshotId {
@@ -62,7 +33,7 @@ pub struct Span {
 
 impl Span {
     /// From a row's first two columns. An end past `head` has not happened yet.
-    pub(super) fn read(row: &Row, head: SnapshotId) -> Result<Self> {
+    pub fn read(row: &Row, head: SnapshotId) -> Result<Self> {
         Ok(Self { begin: row.get(0)?, end: row.get::<Option<SnapshotId>>(1)?.filter(|&end| end <= head) })
     }
 
@@ -76,6 +47,6 @@ impl Span {
 }
 
 /// The right side of an `IN`, which SQL does not allow to be empty.
-pub(super) fn id_list(ids: &[impl fmt::Display]) -> String {
+pub fn id_list(ids: &[impl fmt::Display]) -> String {
     format!("({})", if ids.is_empty() { "NULL".to_owned() } else { crate::sql::join(ids, ", ") })
 }

@@ -25,7 +25,7 @@ pub struct Object {
     pub name: String,
     pub span: Span,
     /// Where a table's files are.
-    pub(super) directory: String,
+    pub directory: String,
 }
 
 impl Object {
@@ -111,7 +111,7 @@ pub(super) fn in_nested_schema(path: &str) -> Error {
     ))
 }
 
-pub(super) fn resolve_path(parent: &str, path: Option<String>, relative: Option<bool>) -> String {
+pub fn resolve_path(parent: &str, path: Option<String>, relative: Option<bool>) -> String {
     match path {
         Some(path) if relative == Some(false) => path,
         path => format!("{parent}{}", path.unwrap_or_default()),

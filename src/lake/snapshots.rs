@@ -170,7 +170,7 @@ impl Lake {
         self.nearest_snapshot("max", &format!("snapshot_id < {id}"))
     }
 
-    pub(super) fn nearest_snapshot(&self, pick: &str, condition: &str) -> Result<Option<SnapshotId>> {
+    pub fn nearest_snapshot(&self, pick: &str, condition: &str) -> Result<Option<SnapshotId>> {
         let (table, head) = (self.meta("ducklake_snapshot"), self.head);
         self.db.value(&format!("SELECT {pick}(snapshot_id) FROM {table} WHERE snapshot_id <= {head} AND {condition}"))
     }

@@ -1,16 +1,21 @@
 //! Identifiers, literals and checked fragments: the only way that a user's text enters SQL.
 
+mod column;
 mod fragment;
+pub mod id;
 pub mod lex;
 mod name;
 mod quote;
 pub mod references;
+mod rel;
 mod rows;
 pub mod types;
 
+pub use column::{Column, ColumnId, Shape};
 pub use fragment::Fragment;
 pub use name::{may_be_temp, nearest, parse_name, parse_name_list, same_name, unique_name};
 pub use quote::{dotted, ident, join, literal, nullable, qualified};
+pub use rel::{Rel, Select};
 pub use rows::rows;
 
 /// Ends a subquery so that the planner moves no filter or join into it. It is the largest limit that DuckDB takes.

@@ -26,8 +26,8 @@ pub fn describe(history: &History, steps: &[Step], report: &mut Report) -> Resul
     describe_commits(history, steps, &amendments, report)?;
 
     let options = Options { columns: None, row_filter: None, ..history.options.clone() };
-    let findings = check::findings(lake, table, range, &options, &amendments, false)?;
-    for found in findings.into_iter().chain(check::expired_tags(lake, range)?) {
+    let findings = check::findings(lake, &[table], range, &options, &amendments, false)?;
+    for found in findings.into_iter().flat_map(|(_, found)| found).chain(check::expired_tags(lake, range)?) {
         report.findings.push(Finding { snapshot: found.snapshot.0, finding: found.finding, detail: found.detail });
     }
     Ok(())

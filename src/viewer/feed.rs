@@ -2,9 +2,10 @@
 
 use super::report::Column;
 use super::rows::{Collector, Compared, is_zoned};
-use crate::history::{Field, History, Options};
+use crate::diff::{Field, both_blank, differs};
+use crate::history::{History, Options};
 use crate::host::{Call, Result, ResultColumn, Value};
-use crate::lake::{both_blank, default_lake, differs};
+use crate::lake::default_lake;
 use crate::sql::types::describe_as_text;
 use crate::sql::{Fragment, fill, join, nearest, same_name};
 

@@ -9,7 +9,7 @@ use crate::sql::{fill, join, literal};
 
 /// Changed rows that have been paired and compared. Successive ones come in snapshot order.
 pub struct Compared {
-    /// A query with `step`, `rid`, `kind` and `changed` as in [`crate::history::Pairs`], with `has_old` and `has_new`,
+    /// A query with `step`, `rid`, `kind` and `changed` as in [`crate::diff::Pairs`], with `has_old` and `has_new`,
     /// and with `o<slot>` and `n<slot>` for each slot.
     pub sql: String,
     /// Each slot's place among the page's columns, if it has one.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::report::{Column, Report};
 use super::rows::{Collector, Compared, is_zoned};
-use crate::history::{ChangeTypes, Field, History, Pairs, Step};
+use crate::diff::{ChangeTypes, Field, Pairs};
+use crate::history::{History, Step};
 use crate::host::Result;
 use crate::sql::{join, same_name, unique_name};
 
@@ -21,8 +22,8 @@ pub fn collect(history: &Arc<History>, steps: &[Step], collector: &mut Collector
         threads.push(field.thread);
         add_column(&mut collector.report, field, is_among(field, &fields.key));
     }
-    for pairs in history.changes_in(steps.to_vec(), ChangeTypes::ALL)? {
-        let pairs = pairs?;
+    for batch in history.changes_in(steps.to_vec(), ChangeTypes::ALL)? {
+        let pairs = batch?.pairs;
         let slots = &pairs.batch.slots;
         // A dropped column joins the page when some change turns out to have had it.
         for slot in slots.iter().filter(|slot| slot.compared && !slot.field.live) {

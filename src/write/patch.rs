@@ -1,8 +1,8 @@
 //! Row changes that are worked out first, in a temp table, and then made.
 
 use super::table::{ColumnDefinition, Definition};
+use crate::diff::TEMPORARY_ROWIDS;
 use crate::host::{Connection, Result};
-use crate::lake::scan::TEMPORARY_ROWIDS;
 use crate::sql::{ident, join};
 
 /// Its columns include `action` (`insert`, `update`, `delete` or NULL), `target_rowid`, and the values `c0`, `c1`...

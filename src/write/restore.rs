@@ -1,27 +1,15 @@
-//! `restore_table_version(table, version)`.
+//! Makes a table what it was at an earlier version.
 
 use super::keys::note_on_repeats;
 use super::layout::LayoutOptions;
 use super::patch::{Counts, PATCH, Patch, SAME_ROWID, current_rows, positions, signature, stage, storable};
-use super::report::{self, Report};
+use super::report::Report;
 use super::table::{CarriedOptions, Definition};
 use crate::history::{Digest, History, Options, Witness, stored_key};
-use crate::host::{Call, Function, Parameter, Result};
-use crate::lake::commit::{self, COMMIT, Declaration, Outcome, Writer};
-use crate::lake::{DUCKLAKE_NAME, Lake, Location, Object, Range, SnapshotId, locate};
+use crate::host::{Call, Result};
+use crate::lake::commit::{Outcome, Writer};
+use crate::lake::{Lake, Location, Object, Range, SnapshotId};
 use crate::sql::{fill, join, qualified};
-
-pub const FUNCTION: Function = Function {
-    name: "restore_table_version",
-    positional: &[Parameter::text("table"), Parameter::any("version")],
-    named: &[COMMIT, DUCKLAKE_NAME],
-    description: "Adds a snapshot in which a table has the rows, columns and comments of an earlier version. It writes \
-                  only the rows that differ where it can, and revives a dropped table.",
-    example: "CALL restore_table_version('vitals', 3)",
-    plan: |call| commit::plan(call, &WRITER),
-};
-
-pub static WRITER: Declaration = Declaration { function: &FUNCTION, columns: report::COLUMNS, open };
 
 const THEN: &str = "temp.main.lakeledger_then";
 
@@ -49,16 +37,10 @@ const UNLESS_UNCHANGED: &str = "
     ANTI JOIN (SELECT target_rowid FROM {then} wanted JOIN {now} now USING (target_rowid) WHERE NOT ({differs}))
     USING (target_rowid)";
 
-struct Restore {
+pub struct Restore {
     location: Location,
     version: SnapshotId,
     options: CarriedOptions,
-}
-
-fn open(call: &Call) -> Result<Box<dyn Writer>> {
-    let location = locate(call, &call.args.required::<String>("table")?)?;
-    let version = location.lake.resolve(&call.args.required("version")?)?;
-    Ok(Box::new(Restore { location, version, options: CarriedOptions::default() }))
 }
 
 impl Writer for Restore {
@@ -137,6 +119,10 @@ impl Writer for Restore {
 }
 
 impl Restore {
+    pub fn new(location: Location, version: SnapshotId) -> Self {
+        Self { location, version, options: CarriedOptions::default() }
+    }
+
     /// What the table was at the version: itself under an earlier name, or the one that it replaced.
     fn table_then(&self, call: &Call) -> Result<Object> {
         let (location, version) = (&self.location, self.version);

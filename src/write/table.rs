@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::{cast, relayout};
+use crate::diff::{comparable, differs};
 use crate::host::{Call, Result};
 use crate::lake::{
-    Column, Layout, LiveColumn, Location, Object, ObjectKind, SnapshotId, comparable, differs, display_name,
-    placeholders, write_comment,
+    Column, Layout, LiveColumn, Location, Object, ObjectKind, SnapshotId, display_name, placeholders, write_comment,
 };
 use crate::sql::types::Type;
 use crate::sql::{Fragment, ident, join, literal, nearest, same_name};

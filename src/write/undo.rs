@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::merge::check_table_key;
 use super::patch::{Counts, PATCH, Patch, SAME_ROWID, current_rows, signature, stage};
 use super::table::{ColumnDefinition, Definition};
-use crate::history::{ChangeTypes, Field, History, Pairs, Witness};
+use crate::diff::{ChangeTypes, Field, Pairs, Side};
+use crate::history::{Commits, History, Witness};
 use crate::host::{Call, Result, Row, Value};
-use crate::lake::scan::Side;
 use crate::lake::{Location, SnapshotId};
 use crate::sql::{fill, ident, join, literal};
 
@@ -112,7 +112,9 @@ impl Undo {
                 );
             }
         }
-        let Some(pairs) = commit.changes_in(own.into_iter().collect(), ChangeTypes::ALL)?.next().transpose()? else {
+        let Some(Commits { pairs, .. }) =
+            commit.changes_in(own.into_iter().collect(), ChangeTypes::ALL)?.next().transpose()?
+        else {
             return Ok(None);
         };
         let (had, added): (Vec<&Field>, Vec<&Field>) =
@@ -123,7 +125,7 @@ impl Undo {
         };
         stage_changes(COMMIT, &pairs, Side::Old)?;
         match since.changes_in(vec![later], ChangeTypes::ALL)?.despite_repeated_keys().next().transpose()? {
-            Some(later) => stage_changes(SINCE, &later, Side::New)?,
+            Some(later) => stage_changes(SINCE, &later.pairs, Side::New)?,
             None => stage(&call.db, SINCE, NO_CHANGES)?,
         }
         let column = |field: &&Field| table.column(&field.column.name).cloned();
@@ -283,9 +285,9 @@ fn changes(pairs: &Pairs, columns: &[&Field], key: &[Field], side: Side) -> Stri
         format!(", {} AS o{index}, {} AS n{index}", pairs.typed(Side::Old, field), pairs.typed(Side::New, field))
     };
     let (rows, counted, values) = match side {
-        Side::Old => (pairs.rows(), "kind = 'delete'", join(columns.iter().enumerate().map(both), "")),
-        Side::New if key.is_empty() => (pairs.with_moved_rows().to_owned(), "kind = 'insert'", String::new()),
-        Side::New => (pairs.with_moved_rows().to_owned(), "kind <> 'delete'", String::new()),
+        Side::Old => (pairs.rows().to_string(), "kind = 'delete'", join(columns.iter().enumerate().map(both), "")),
+        Side::New if key.is_empty() => (pairs.with_moved_rows().to_string(), "kind = 'insert'", String::new()),
+        Side::New => (pairs.with_moved_rows().to_string(), "kind <> 'delete'", String::new()),
     };
     let identity =
         if key.is_empty() { signature(columns.iter().map(|field| pairs.typed(side, field))) } else { key_of(side) };

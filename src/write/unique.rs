@@ -1,8 +1,9 @@
 //! Checks a key against the committed table, before it is stored.
 
+use crate::diff::comparable;
 use crate::host::Result;
-use crate::lake::scan::fence;
-use crate::lake::{Column, Lake, Object, comparable};
+use crate::lake::{Column, Lake, Object};
+use crate::sources::fence;
 use crate::sql::{fill, ident, join, literal};
 
 const REPEATED: &str =

@@ -1,12 +1,12 @@
 //! The footer and page readers, driven as the proof of unchanged columns drives them.
 
-#[path = "../../../src/lake/scan/unchanged/footer.rs"]
+#[path = "../../../src/sources/unchanged/footer.rs"]
 pub mod footer;
-#[path = "../../../src/lake/scan/unchanged/pages.rs"]
+#[path = "../../../src/sources/unchanged/pages.rs"]
 pub mod pages;
-#[path = "../../../src/lake/scan/unchanged/prefix.rs"]
+#[path = "../../../src/sources/unchanged/prefix.rs"]
 mod prefix;
-#[path = "../../../src/lake/scan/unchanged/thrift.rs"]
+#[path = "../../../src/sources/unchanged/thrift.rs"]
 mod thrift;
 
 use std::sync::Arc;

@@ -5,4 +5,6 @@ pub mod db_write;
 pub mod install_macros;
 pub mod replace_table;
 mod request;
+pub mod restore_table_version;
+pub mod revert_snapshot;
 pub mod with_transaction;

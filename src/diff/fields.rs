@@ -1,0 +1,136 @@
+//! The columns that a call reports, compares, matches by and filters on.
+
+use std::collections::HashSet;
+
+use super::comparison::Comparison;
+use super::filter::Parsed;
+use crate::host::{Connection, Result, ResultColumn};
+use crate::sql::{Column, Fragment, ident, join, nearest, same_name, unique_name};
+
+/// One column through time, whatever its names and ids.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Thread(pub usize);
+
+/// What a call asked for.
+pub struct Choice<'a> {
+    pub columns: Option<&'a [String]>,
+    /// None takes the stored key.
+    pub key: Option<&'a [String]>,
+    pub row_filter: Option<&'a Fragment>,
+    pub comparison: Comparison,
+}
+
+/// A column as results show it: under its last name and type in the range.
+#[derive(Debug, Clone)]
+pub struct Field {
+    pub thread: Thread,
+    pub column: Column,
+    /// Whether it exists at the end of the range.
+    pub live: bool,
+    pub label: Option<String>,
+}
+
+pub struct RowFilter {
+    pub predicate: Fragment,
+    /// The fields that it may name, and the name of each.
+    pub fields: Vec<(String, Field)>,
+    /// Whether it only compares columns with constants, and so fails on no row.
+    pub cannot_fail: bool,
+}
+
+pub struct Fields {
+    /// Those that `columns` chose, or all.
+    pub compared: Vec<Field>,
+    /// Those of `compared` that a whole row shows.
+    pub shown: Vec<Field>,
+    pub key: Vec<Field>,
+    pub filter: Option<RowFilter>,
+    pub comparison: Comparison,
+}
+
+impl Fields {
+    /// `all` has the live fields first. `stored_key` serves when the choice has no key.
+    pub fn choose(
+        db: &Connection,
+        table: &str,
+        all: &[Field],
+        stored_key: Vec<Field>,
+        choice: &Choice,
+    ) -> Result<Self> {
+        let live: Vec<Field> = all.iter().filter(|field| field.live).cloned().collect();
+        let chosen = choice.columns.map(|names| pick(all, names, table, "columns")).transpose()?;
+        let key = choice.key.map_or(Ok(stored_key), |names| pick(&live, names, table, "key"))?;
+        let filter = choice.row_filter.map(|predicate| RowFilter::new(db, predicate, &live)).transpose()?;
+        // A name that a dropped column left to a renamed one means both, and a whole row shows the later one.
+        let names =
+            |field: &&Field| chosen.iter().flatten().any(|named| same_name(&named.column.name, &field.column.name));
+        let compared = all.iter().filter(|field| chosen.is_none() || names(field)).cloned().collect();
+        Ok(Self { compared, shown: chosen.unwrap_or(live), key, filter, comparison: choice.comparison })
+    }
+
+    /// Those that the key or the row filter reads.
+    pub fn matched_or_filtered(&self) -> impl Iterator<Item = &Field> {
+        self.filter.iter().flat_map(|filter| &filter.fields).map(|(_, field)| field).chain(&self.key)
+    }
+}
+
+fn pick(fields: &[Field], names: &[String], table: &str, argument: &str) -> Result<Vec<Field>> {
+    let mut picked: Vec<Field> = Vec::new();
+    for name in names {
+        let Some(field) = fields.iter().find(|field| same_name(&field.column.name, name)) else {
+            let hint = nearest(name, fields.iter().map(|field| &field.column.name));
+            bail!("{argument} names \"{name}\", and {table} has no such column.{hint}")
+        };
+        if picked.iter().any(|earlier| earlier.thread == field.thread) {
+            bail!("{argument} names \"{name}\" twice");
+        }
+        picked.push(field.clone());
+    }
+    Ok(picked)
+}
+
+impl RowFilter {
+    /// Binds the predicate against an empty row, so that a mistake shows even when the range has no changes.
+    fn new(db: &Connection, predicate: &Fragment, live: &[Field]) -> Result<Self> {
+        let named = with_fields(vec![ResultColumn::new("rowid", "BIGINT")], live);
+        let row =
+            join(named.iter().map(|column| format!("NULL::{} AS {}", column.sql_type, ident(&column.name))), ", ");
+        db.prepare(&format!("SELECT 1 FROM (SELECT {row}) WHERE {predicate}"))
+            .map_err(|error| error.during("row_filter"))?;
+        let tokens = predicate.tokens();
+        if tokens.iter().any(|token| token.is("columns") || token.is("#")) {
+            bail!("row_filter must name its columns. COLUMNS(...) and positions are not supported");
+        }
+        let names = named.into_iter().skip(1).map(|column| column.name);
+        let mut fields: Vec<(String, Field)> = names.zip(live.iter().cloned()).collect();
+        let Some(parsed) = Parsed::of(db, predicate)? else {
+            return Ok(Self { predicate: predicate.clone(), fields, cannot_fail: false });
+        };
+        let mentioned = parsed.names();
+        fields.retain(|(name, _)| mentioned.contains(&name.to_ascii_lowercase()));
+        let is_text = |name: &str| {
+            let own = fields.iter().find(|(own, _)| same_name(own, name));
+            let own = own.map(|(_, field)| field.column.any(&|part| part.is("VARCHAR") || part.is("JSON")));
+            own.or(same_name(name, "rowid").then_some(false))
+        };
+        let cannot_fail = parsed.only_compares(&is_text);
+        Ok(Self { predicate: predicate.clone(), fields, cannot_fail })
+    }
+}
+
+/// `result` and then the fields. One whose name is taken gets a suffix that no other field has.
+pub fn with_fields(mut result: Vec<ResultColumn>, fields: &[Field]) -> Vec<ResultColumn> {
+    let fixed: HashSet<String> = result.iter().map(|column| column.name.to_ascii_lowercase()).collect();
+    let mut taken: HashSet<String> = fields.iter().map(|field| field.column.name.to_ascii_lowercase()).collect();
+    for Field { column, .. } in fields {
+        let mut name = column.name.clone();
+        if fixed.contains(&name.to_ascii_lowercase()) {
+            name = unique_name(&name, |name| {
+                [&fixed, &taken].iter().any(|names| names.contains(&name.to_ascii_lowercase()))
+            });
+            taken.insert(name.to_ascii_lowercase());
+        }
+        result.push(ResultColumn::new(name, column.sql_type()));
+    }
+    result
+}

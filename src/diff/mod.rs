@@ -1,0 +1,32 @@
+//! Two [`Source`]s in, pairs of rows and changed cells out. It knows nothing of where the rows come from.
+//!
+//! A [`Batch`] is the two sides and their columns. [`probe`] learns whether keys or rowids can be trusted to pair its
+//! rows, and [`Pairs`] joins them. Every history function selects from that one relation.
+
+mod batch;
+mod cells;
+mod change_types;
+mod comparison;
+mod convert;
+mod fields;
+mod filter;
+mod hits;
+mod narrow;
+mod pairs;
+mod probe;
+mod slot;
+mod source;
+mod stretches;
+mod weight;
+
+pub use batch::Batch;
+pub use change_types::ChangeTypes;
+pub use comparison::{Comparison, both_blank, comparable, differs};
+pub use convert::{Replacement, as_columns, carry};
+pub use fields::{Choice, Field, Fields, Thread, with_fields};
+pub use narrow::Need;
+pub use pairs::{Matching, Pairing, Pairs};
+pub use probe::{Facts, describe_key, probe, probe_rowids};
+pub use slot::Slot;
+pub use source::{Side, Source, TEMPORARY_ROWIDS, merged, no_images};
+pub use stretches::Stretches;

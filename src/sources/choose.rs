@@ -1,0 +1,71 @@
+//! Chooses the source of a table's rows.
+
+use std::any::Any;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::storage::Storage;
+use super::window::Window;
+use super::{direct, fenced, unchanged};
+use crate::diff::{Side, Source, Stretches};
+use crate::host::Result;
+use crate::lake::SnapshotId;
+use crate::sql::{Column, ColumnId, Rel};
+
+impl Storage {
+    /// One side of ordered windows that share a schema. Only a direct read takes several.
+    pub fn changes(self: &Arc<Self>, side: Side, windows: &[Window], directly: bool) -> Arc<dyn Source> {
+        self.source(side, windows, directly, None)
+    }
+
+    /// The whole table as of `at`, as rows of `step`.
+    pub fn state(self: &Arc<Self>, at: SnapshotId, step: SnapshotId, directly: bool) -> Arc<dyn Source> {
+        self.source(Side::New, &[Window::state(at)], directly, Some(step))
+    }
+
+    fn source(
+        self: &Arc<Self>,
+        side: Side,
+        windows: &[Window],
+        directly: bool,
+        step: Option<SnapshotId>,
+    ) -> Arc<dyn Source> {
+        let storage = self.clone();
+        match windows {
+            &[window] if !directly => {
+                Arc::new(fenced::Scan { storage, side, window, step: step.unwrap_or(window.after) })
+            }
+            _ => Arc::new(Direct(direct::Scan { storage, side, windows: windows.to_vec(), step, within: None })),
+        }
+    }
+}
+
+/// The files themselves, which allow every shortcut.
+struct Direct(direct::Scan);
+
+impl Source for Direct {
+    fn images(&self, name: &str, columns: &[&Column]) -> Result<Rel> {
+        self.0.images(name, columns)
+    }
+
+    fn most_rows(&self) -> Option<i64> {
+        self.0.most_rows()
+    }
+
+    fn has_sound_rowids(&self, side: Side) -> Result<bool> {
+        self.0.has_sound_rowids(side)
+    }
+
+    fn unchanged_in(&self, new: &dyn Source, columns: &[ColumnId]) -> Result<HashSet<ColumnId>> {
+        let new = (new as &dyn Any).downcast_ref::<Self>();
+        new.map_or(Ok(HashSet::new()), |new| unchanged::columns(&self.0, &new.0, columns))
+    }
+
+    fn file_rows(&self, columns: &[&Column]) -> Option<String> {
+        self.0.file_rows(columns)
+    }
+
+    fn within(&self, stretches: Stretches) -> Option<Arc<dyn Source>> {
+        Some(Arc::new(Self(direct::Scan { within: Some(stretches), ..self.0.clone() })))
+    }
+}

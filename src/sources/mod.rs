@@ -1,0 +1,32 @@
+//! Reads the rows that appeared or disappeared between two snapshots.
+//!
+//! A stored row never changes: it is written at one snapshot and deleted at a later one. The rows of a [`Window`] are
+//! those alive at one of its ends and not the other, so steps inside a transaction cancel by construction.
+//!
+//! `direct` reads the files that the catalog lists, many windows at once. `fenced` asks DuckLake's own scans, one
+//! window at a time, for what only DuckLake can read: encrypted or imported files, and struct fields that evolved.
+//! `query` takes the rows of any query.
+
+mod choose;
+mod contents;
+mod deeds;
+mod direct;
+mod events;
+mod expiry;
+mod fenced;
+mod files;
+mod inlined;
+mod listed;
+mod losses;
+mod query;
+mod storage;
+mod unchanged;
+mod window;
+
+pub use deeds::{Deeds, RETRY_REACH};
+pub use events::Rowids;
+pub use fenced::fence;
+pub use losses::{Loss, LossKind};
+pub use query::Query;
+pub use storage::Storage;
+pub use window::Window;
