@@ -32,10 +32,10 @@ def identifier(name):
     return '"' + name.replace('"', '""') + '"'
 
 
-def connect(database=":memory:", *, read_only=False, **config):
+def connect(database=":memory:", *, read_only=False, extension=EXTENSION, **config):
     """A new database with ducklake and lakeledger loaded, in UTC."""
     con = duckdb.connect(str(database), read_only=read_only, config=CONFIG | config)
-    con.execute(f"LOAD ducklake; LOAD {literal(EXTENSION)}; SET GLOBAL TimeZone = 'UTC'")
+    con.execute(f"LOAD ducklake; LOAD {literal(extension)}; SET GLOBAL TimeZone = 'UTC'")
     return con
 
 
