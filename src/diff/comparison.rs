@@ -1,17 +1,81 @@
 //! When two values are the same.
 
-use crate::sql::Column;
+use super::tolerance::{Amount, Tolerance};
+use crate::host::{Arguments, Parameter, Result};
+use crate::sql::types::Type;
+use crate::sql::{join, nearest, same_name};
 
-#[derive(Debug, Clone, Copy, Default)]
+pub const TOLERANCES: &[Parameter] =
+    &[Parameter::any("tolerance"), Parameter::any("relative_tolerance"), Parameter::flag("blank_is_null", false)];
+
+#[derive(Debug, Clone, Default)]
 pub struct Comparison {
     /// Whether a floating-point value that goes between NULL and NaN has not changed.
     pub nan_is_null: bool,
+    /// Likewise for text that goes between NULL and `''`.
+    pub blank_is_null: bool,
+    pub absolute: Tolerance,
+    pub relative: Tolerance,
 }
 
 impl Comparison {
-    /// A condition under which an update's two values count as equal though they differ. None if there is none.
-    pub fn excuses(self, old: &str, was: &Column, new: &str, is: &Column) -> Option<String> {
-        both_blank(old, &was.sql_type(), new, &is.sql_type()).filter(|_| self.nan_is_null)
+    /// From [`TOLERANCES`].
+    pub fn of(args: &Arguments) -> Result<Self> {
+        let relative: Tolerance = args.optional("relative_tolerance")?.unwrap_or_default();
+        if relative.amounts().any(|amount| matches!(amount, Amount::Micros(_))) {
+            bail!("relative_tolerance is a share of a number. Give an INTERVAL in tolerance");
+        }
+        let absolute = args.optional("tolerance")?.unwrap_or_default();
+        Ok(Self { nan_is_null: false, blank_is_null: args.flag("blank_is_null", false)?, absolute, relative })
+    }
+
+    /// Each with its argument's name.
+    pub fn tolerances(&self) -> [(&'static str, &Tolerance); 2] {
+        [("tolerance", &self.absolute), ("relative_tolerance", &self.relative)]
+    }
+
+    pub fn has_tolerance(&self) -> bool {
+        self.absolute.amounts().chain(self.relative.amounts()).any(|amount| !amount.is_zero())
+    }
+
+    /// Fails if a tolerance names a column that is not among these, or that it suits under none of its types.
+    pub fn check(&self, columns: &[(&str, Type)], lacking: &str) -> Result<()> {
+        for (argument, tolerance) in self.tolerances() {
+            for (name, amount) in &tolerance.by_column {
+                let mut types = columns.iter().filter(|(own, _)| same_name(own, name)).map(|(_, of)| of);
+                match types.clone().next() {
+                    None => {
+                        let hint = nearest(name, columns.iter().map(|(own, _)| own));
+                        bail!("{argument} names \"{name}\", and {lacking}.{hint}")
+                    }
+                    Some(of) if !types.any(|of| amount.suits(of)) => bail!(
+                        "{argument} does not suit \"{name}\", which is {of}. A number takes a number, and a time takes \
+                         an INTERVAL in tolerance"
+                    ),
+                    Some(_) => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The same, without the tolerances of the columns that fail `test`.
+    pub fn keeping(mut self, test: impl Fn(&str) -> bool) -> Self {
+        for tolerance in [&mut self.absolute, &mut self.relative] {
+            tolerance.by_column.retain(|(name, _)| test(name));
+        }
+        self
+    }
+
+    /// A condition, never NULL, under which a column's two values count as equal though they differ, if there is one.
+    pub fn excuses(&self, column: &str, old: &str, was: &Type, new: &str, is: &Type) -> Option<String> {
+        let near = [(&self.absolute, false), (&self.relative, true)]
+            .map(|(tolerance, is_relative)| tolerance.of(column)?.covers(is_relative, old, was, new, is));
+        let nan = both_blank(old, &was.to_string(), new, &is.to_string()).filter(|_| self.nan_is_null);
+        let blank = (self.blank_is_null && (was.is("VARCHAR") || is.is("VARCHAR")))
+            .then(|| format!("(coalesce(strlen({old}::VARCHAR), 0) + coalesce(strlen({new}::VARCHAR), 0) = 0)"));
+        let any = join(near.into_iter().chain([nan, blank]).flatten(), " OR ");
+        (!any.is_empty()).then(|| format!("coalesce({any}, false)"))
     }
 }
 

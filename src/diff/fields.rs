@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::comparison::Comparison;
 use super::filter::Parsed;
 use crate::host::{Connection, Result, ResultColumn};
+use crate::sql::types::Type;
 use crate::sql::{Column, Fragment, ident, join, nearest, same_name, unique_name};
 
 /// One column through time, whatever its names and ids.
@@ -14,6 +15,7 @@ pub struct Thread(pub usize);
 /// What a call asked for.
 pub struct Choice<'a> {
     pub columns: Option<&'a [String]>,
+    pub exclude: &'a [String],
     /// None takes the stored key.
     pub key: Option<&'a [String]>,
     pub row_filter: Option<&'a Fragment>,
@@ -39,13 +41,15 @@ pub struct RowFilter {
 }
 
 pub struct Fields {
-    /// Those that `columns` chose, or all.
+    /// Those that `columns` chose, or all, less those of `exclude`.
     pub compared: Vec<Field>,
     /// Those of `compared` that a whole row shows.
     pub shown: Vec<Field>,
     pub key: Vec<Field>,
     pub filter: Option<RowFilter>,
     pub comparison: Comparison,
+    /// Whether the call asked to pass over some edits, so that an update with no changed cell is no change.
+    pub overlooks: bool,
 }
 
 impl Fields {
@@ -64,14 +68,29 @@ impl Fields {
         // A name that a dropped column left to a renamed one means both, and a whole row shows the later one.
         let names =
             |field: &&Field| chosen.iter().flatten().any(|named| same_name(&named.column.name, &field.column.name));
-        let compared = all.iter().filter(|field| chosen.is_none() || names(field)).cloned().collect();
-        Ok(Self { compared, shown: chosen.unwrap_or(live), key, filter, comparison: choice.comparison })
+        let mut compared: Vec<Field> = all.iter().filter(|field| chosen.is_none() || names(field)).cloned().collect();
+        let mut shown = chosen.unwrap_or(live);
+        pick(all, choice.exclude, table, "exclude")?;
+        for fields in [&mut compared, &mut shown] {
+            fields.retain(|field| !choice.exclude.iter().any(|name| same_name(name, &field.column.name)));
+        }
+        if shown.is_empty() && !choice.exclude.is_empty() {
+            bail!("exclude leaves no column of {table} to compare");
+        }
+        let comparison = choice.comparison.clone();
+        comparison.check(&types_of(all), &format!("{table} has no such column"))?;
+        let overlooks = !choice.exclude.is_empty() || comparison.has_tolerance() || comparison.blank_is_null;
+        Ok(Self { compared, shown, key, filter, comparison, overlooks })
     }
 
     /// Those that the key or the row filter reads.
     pub fn matched_or_filtered(&self) -> impl Iterator<Item = &Field> {
         self.filter.iter().flat_map(|filter| &filter.fields).map(|(_, field)| field).chain(&self.key)
     }
+}
+
+pub fn types_of<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Vec<(&'a str, Type)> {
+    fields.into_iter().map(|Field { column, .. }| (column.name.as_str(), Type::Plain(column.sql_type()))).collect()
 }
 
 fn pick(fields: &[Field], names: &[String], table: &str, argument: &str) -> Result<Vec<Field>> {

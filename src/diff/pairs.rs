@@ -71,11 +71,11 @@ impl Pairs {
             _ => joined(&batch, sides, matching, fields, types)?,
         };
         let compared = positions.iter().filter(|&&at| batch.slots[at].compared);
-        let changed = compared
-            .map(|&at| format!(",\nCASE WHEN {} THEN [{at}] END", batch.slots[at].changed(at, fields.comparison)));
+        let changed =
+            compared.map(|&at| format!(",\nCASE WHEN {} THEN [{at}] END", batch.slots[at].changed(at, fields)));
         let changed = format!("list_concat([]::INTEGER[]{})", join(changed, ""));
         let moved = match matching {
-            _ if !batch.single => "kind = 'update'",
+            _ if !batch.single || fields.overlooks => "kind = 'update'",
             Matching::Key | Matching::KeyThenRowid | Matching::RepeatedKey => "kind = 'update' AND rid <> old_rid",
             _ => "false",
         };

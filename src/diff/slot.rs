@@ -6,6 +6,7 @@ use super::comparison::{Comparison, differs};
 use super::convert::{Missing, Replacement, carry};
 use super::fields::{Field, Fields, Thread};
 use super::source::Side;
+use crate::sql::types::Type;
 use crate::sql::{Column, Shape};
 
 #[derive(Clone)]
@@ -85,11 +86,18 @@ impl Slot {
     }
 
     /// Whether the cell changed, given the columns `kind`, `o<position>` and `n<position>` of a pair.
-    pub(super) fn changed(&self, position: usize, comparison: Comparison) -> String {
+    pub(super) fn changed(&self, position: usize, fields: &Fields) -> String {
         let (old, new) = (format!("o{position}"), format!("n{position}"));
-        let mut changed = differs(&old, &self.old.sql_type(), &new, &self.new.sql_type());
-        if let Some(excuse) = comparison.excuses(&old, &self.old, &new, &self.new) {
-            changed += &format!(" AND NOT (kind = 'update' AND {excuse})");
+        let (was, is) = (self.old.sql_type(), self.new.sql_type());
+        let mut changed = differs(&old, &was, &new, &is);
+        // An edit of the key makes another row of it, however small.
+        let is_key = fields.key.iter().any(|field| field.thread == self.field.thread);
+        let exact = Comparison { nan_is_null: fields.comparison.nan_is_null, ..Comparison::default() };
+        let comparison = if is_key { &exact } else { &fields.comparison };
+        if let Some(excuse) =
+            comparison.excuses(&self.field.column.name, &old, &Type::Plain(was), &new, &Type::Plain(is))
+        {
+            changed = format!("CASE WHEN {changed} THEN NOT (kind = 'update' AND {excuse}) ELSE false END");
         }
         if self.was.is_none() {
             changed += " AND kind <> 'delete'";

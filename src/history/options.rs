@@ -11,13 +11,14 @@ pub const TABLE: &[Parameter] = &[Parameter::text("table")];
 
 pub const OPTIONS: &[Parameter] = &option_parameters(false);
 
-pub const fn option_parameters(nan_is_null: bool) -> [Parameter; 5] {
+pub const fn option_parameters(nan_is_null: bool) -> [Parameter; 6] {
     [
         Parameter::any("key"),
         Parameter::any("columns"),
         Parameter::text("row_filter"),
         Parameter::flag("nan_is_null", nan_is_null),
         Parameter::flag("strict", true),
+        Parameter::any("exclude"),
     ]
 }
 
@@ -28,8 +29,11 @@ pub struct Options {
     /// None takes the stored key, and an empty list is no key.
     pub key: Option<Vec<String>>,
     pub columns: Option<Vec<String>>,
+    pub exclude: Vec<String>,
     pub row_filter: Option<Fragment>,
     pub nan_is_null: bool,
+    /// What else counts as equal.
+    pub comparison: Comparison,
     pub strict: bool,
     pub read_files: bool,
     /// Whether a gap before the table began matters even without a key, as it would with one.
@@ -54,7 +58,9 @@ impl Options {
             minds_predecessors: false,
             key: call.args.optional("key")?,
             columns,
+            exclude: call.args.optional("exclude")?.unwrap_or_default(),
             row_filter,
+            comparison: Comparison::of(&call.args)?,
             nan_is_null: call.args.flag("nan_is_null", false)?,
             strict: call.args.flag("strict", true)?,
             read_files: call.caller.setting::<Option<bool>>(settings::READ_FILES.name)?.unwrap_or(true),
@@ -63,7 +69,21 @@ impl Options {
 
     pub(super) fn choice(&self) -> Choice<'_> {
         let (columns, key, row_filter) = (self.columns.as_deref(), self.key.as_deref(), self.row_filter.as_ref());
-        Choice { columns, key, row_filter, comparison: Comparison { nan_is_null: self.nan_is_null } }
+        let comparison = Comparison { nan_is_null: self.nan_is_null, ..self.comparison.clone() };
+        Choice { columns, exclude: &self.exclude, key, row_filter, comparison }
+    }
+
+    /// The same, for every row and column and with no tolerance.
+    pub fn unrestricted(&self) -> Self {
+        Self { columns: None, exclude: Vec::new(), row_filter: None, comparison: Comparison::default(), ..self.clone() }
+    }
+
+    /// The arguments by which it passes over edits, each with its value as text.
+    pub fn overlooked(&self) -> Vec<(&'static str, String)> {
+        let blank = if self.comparison.blank_is_null { "true" } else { "" };
+        let others = [("exclude", self.exclude.join(", ")), ("blank_is_null", blank.to_owned())];
+        let tolerances = self.comparison.tolerances().map(|(name, tolerance)| (name, tolerance.to_string()));
+        others.into_iter().chain(tolerances).filter(|(_, value)| !value.is_empty()).collect()
     }
 
     /// A sentence of those ways out that the function has. Each comes with the argument that it needs, if any.

@@ -59,6 +59,10 @@ impl HostValue {
                 | ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP
                 | ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_S..=ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_NS
                 | ffi::DUCKDB_TYPE_DUCKDB_TYPE_TIMESTAMP_TZ => Value::Time(text()),
+                ffi::DUCKDB_TYPE_DUCKDB_TYPE_INTERVAL => {
+                    let ffi::duckdb_interval { months, days, micros } = ffi::duckdb_get_interval(raw);
+                    Value::Interval { months, micros: i128::from(days) * 86_400_000_000 + i128::from(micros) }
+                }
                 ffi::DUCKDB_TYPE_DUCKDB_TYPE_LIST => {
                     let items = (0..ffi::duckdb_get_list_size(raw)).map(|i| child(ffi::duckdb_get_list_child(raw, i)));
                     Value::List(items.collect::<Result<_>>()?)

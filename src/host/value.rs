@@ -18,6 +18,11 @@ pub enum Value {
     Pairs(Vec<(Value, Value)>),
     /// A DATE or TIMESTAMP argument, as text that casts back to it.
     Time(String),
+    /// An INTERVAL argument. A day counts as 24 hours.
+    Interval {
+        months: i32,
+        micros: i128,
+    },
 }
 
 impl Value {
@@ -33,6 +38,7 @@ impl Value {
             Self::List(_) => "a list",
             Self::Pairs(_) => "a struct or a map",
             Self::Time(_) => "a time",
+            Self::Interval { .. } => "an interval",
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What the catalog knows about the changes: commits, tags, amendments, schema events and findings.
 
 use super::report::{Amendment, Finding, Report, SchemaEvent, utc};
-use crate::history::{History, Options, Step, check};
+use crate::history::{History, Step, check};
 use crate::host::Result;
 use crate::lake::{Comment, SnapshotId, store};
 
@@ -25,7 +25,7 @@ pub fn describe(history: &History, steps: &[Step], report: &mut Report) -> Resul
     let amendments = store::amendments(lake)?;
     describe_commits(history, steps, &amendments, report)?;
 
-    let options = Options { columns: None, row_filter: None, ..history.options.clone() };
+    let options = history.options.unrestricted();
     let findings = check::findings(lake, &[table], range, &options, &amendments, false)?;
     for found in findings.into_iter().flat_map(|(_, found)| found).chain(check::expired_tags(lake, range)?) {
         report.findings.push(Finding { snapshot: found.snapshot.0, finding: found.finding, detail: found.detail });

@@ -49,7 +49,7 @@ pub struct Feed {
 
 impl Feed {
     pub fn open(call: &Call, query: Fragment, options: &Options) -> Result<Self> {
-        for name in ["columns", "row_filter", "strict"] {
+        for name in ["columns", "exclude", "row_filter", "strict", "tolerance", "relative_tolerance", "blank_is_null"] {
             if call.args.optional::<Value>(name)?.is_some() {
                 bail!("{name} does not apply to a query. Pass it to get_table_changes inside the query");
             }

@@ -13,6 +13,7 @@ pub fn collect(history: &Arc<History>, steps: &[Step], collector: &mut Collector
     let (fields, options) = (&history.fields, &history.options);
     collector.report.options.extend(options.columns.as_ref().map(|names| ("columns", names.join(", "))));
     collector.report.options.extend(options.row_filter.as_ref().map(|filter| ("row_filter", filter.text().to_owned())));
+    collector.report.options.extend(options.overlooked());
     collector.report.options.extend((!options.strict).then(|| ("strict", "false".to_owned())));
 
     let is_among = |field: &Field, among: &[Field]| among.iter().any(|other| other.thread == field.thread);

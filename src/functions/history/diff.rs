@@ -1,7 +1,7 @@
 //! `diff_table_versions`: the cells that differ between two states.
 
 use super::feed::CHANGE_TYPES;
-use crate::diff::{ChangeTypes, Fields, Need, Pairs, Side, with_fields};
+use crate::diff::{ChangeTypes, Fields, Need, Pairs, Side, TOLERANCES, with_fields};
 use crate::history::{History, OPTIONS, Options, ViewDiff};
 use crate::host::{Call, Function, Parameter, Plan, Query, Result, Rows, columns};
 use crate::lake::{DUCKLAKE_NAME, ObjectKind, Range, locate};
@@ -9,7 +9,7 @@ use crate::lake::{DUCKLAKE_NAME, ObjectKind, Range, locate};
 pub const FUNCTION: Function = Function {
     name: "diff_table_versions",
     positional: &[Parameter::text("table_or_view"), Parameter::any("old_version")],
-    named: &[&[Parameter::any("new_version")], CHANGE_TYPES, OPTIONS, DUCKLAKE_NAME],
+    named: &[&[Parameter::any("new_version")], CHANGE_TYPES, OPTIONS, TOLERANCES, DUCKLAKE_NAME],
     description: "One row for each cell that differs between two versions, whatever happened in between. A view needs a key.",
     example: "FROM diff_table_versions('vitals', 3) WHERE change_type = 'update'",
     plan,

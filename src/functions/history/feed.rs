@@ -1,6 +1,6 @@
 //! `get_table_changes`: one row for each row image.
 
-use crate::diff::{ChangeTypes, Need, Side, with_fields};
+use crate::diff::{ChangeTypes, Need, Side, TOLERANCES, with_fields};
 use crate::history::{Commits, History, OPTIONS, TABLE};
 use crate::host::{Call, Function, Parameter, Plan, Query, Result, columns};
 use crate::lake::{DUCKLAKE_NAME, RANGE};
@@ -11,7 +11,7 @@ pub(super) const CHANGE_TYPES: &[Parameter] =
 pub const FUNCTION: Function = Function {
     name: "get_table_changes",
     positional: TABLE,
-    named: &[RANGE, CHANGE_TYPES, OPTIONS, DUCKLAKE_NAME],
+    named: &[RANGE, CHANGE_TYPES, OPTIONS, TOLERANCES, DUCKLAKE_NAME],
     description: "The change feed: each inserted or deleted row, and each updated row before and after.",
     example: "FROM get_table_changes('vitals') WHERE change_type <> 'insert'",
     plan,

@@ -1,6 +1,6 @@
 //! `table_changes_paired`: one row for each changed cell.
 
-use crate::diff::{ChangeTypes, Need, Side, with_fields};
+use crate::diff::{ChangeTypes, Need, Side, TOLERANCES, with_fields};
 use crate::history::{Commits, History, OPTIONS, TABLE};
 use crate::host::{Call, Function, Parameter, Plan, Query, Result, columns};
 use crate::lake::{DUCKLAKE_NAME, RANGE};
@@ -8,7 +8,7 @@ use crate::lake::{DUCKLAKE_NAME, RANGE};
 pub const FUNCTION: Function = Function {
     name: "table_changes_paired",
     positional: TABLE,
-    named: &[RANGE, &[Parameter::any("change_types").defaulting_to("['update']")], OPTIONS, DUCKLAKE_NAME],
+    named: &[RANGE, &[Parameter::any("change_types").defaulting_to("['update']")], OPTIONS, TOLERANCES, DUCKLAKE_NAME],
     description: "One row for each changed cell, with its old and new value as text, and who changed it, when and why.",
     example: "SELECT snapshot_id, column_name, old_value, new_value, author FROM table_changes_paired('vitals')",
     plan,

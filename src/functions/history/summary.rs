@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::diff::TOLERANCES;
 use crate::history::{Counts, History, OPTIONS, TABLE, commits, count};
 use crate::host::{Call, Function, Plan, Query, Result, Rows, Value, columns};
 use crate::lake::{DUCKLAKE_NAME, RANGE};
@@ -10,7 +11,7 @@ use crate::sql::{self, fill};
 pub const FUNCTION: Function = Function {
     name: "table_changes_summary",
     positional: TABLE,
-    named: &[RANGE, OPTIONS, DUCKLAKE_NAME],
+    named: &[RANGE, OPTIONS, TOLERANCES, DUCKLAKE_NAME],
     description: "One row for each snapshot that touched the table, with counts of rows, updated cells and schema changes.",
     example: "SELECT snapshot_id, author, rows_inserted, rows_updated, rows_deleted FROM table_changes_summary('vitals')",
     plan,
@@ -50,7 +51,8 @@ fn summarize(history: &Arc<History>) -> Result<Rows> {
     for step in &steps {
         let id = step.snapshot.id;
         // A flush of inlined deletes is logged as a delete, and shows itself by deleting nothing.
-        let touched = step.structural || (step.new_rows && history.fields.filter.is_none());
+        let touched =
+            step.structural || (step.new_rows && history.fields.filter.is_none() && !history.fields.overlooks);
         let Some(counts) = counts.remove(&id).or(touched.then(Counts::default)) else { continue };
         let events = history.schema_events(step)?.len() as i64;
         totals.push(vec![

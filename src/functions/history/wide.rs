@@ -1,7 +1,7 @@
 //! `table_changes_wide`: one row for each changed row, with both images as structs.
 
 use super::feed::CHANGE_TYPES;
-use crate::diff::{ChangeTypes, Need, Side};
+use crate::diff::{ChangeTypes, Need, Side, TOLERANCES};
 use crate::history::{Commits, History, OPTIONS, TABLE};
 use crate::host::{Call, Function, Plan, Query, Result, ResultColumn, columns};
 use crate::lake::{DUCKLAKE_NAME, RANGE};
@@ -10,7 +10,7 @@ use crate::sql::{ident, join};
 pub const FUNCTION: Function = Function {
     name: "table_changes_wide",
     positional: TABLE,
-    named: &[RANGE, CHANGE_TYPES, OPTIONS, DUCKLAKE_NAME],
+    named: &[RANGE, CHANGE_TYPES, OPTIONS, TOLERANCES, DUCKLAKE_NAME],
     description: "One row for each changed row, with the names of its changed columns and its old and new values as typed structs.",
     example: "SELECT snapshot_id, changed_columns, old_row, new_row FROM table_changes_wide('vitals') WHERE change_type = 'update'",
     plan,

@@ -1,5 +1,6 @@
 //! `view_table_changes(table)`.
 
+use crate::diff::TOLERANCES;
 use crate::history::{History, Options, TABLE, option_parameters};
 use crate::host::{Call, Function, Parameter, Plan, Result, Rows, Value, columns};
 use crate::input::{as_query, refuse_invisible};
@@ -9,7 +10,7 @@ use crate::viewer::{Feed, Source, output, page};
 pub const FUNCTION: Function = Function {
     name: "view_table_changes",
     positional: TABLE,
-    named: &[RANGE, OWN, HISTORY_OPTIONS, DUCKLAKE_NAME],
+    named: &[RANGE, OWN, HISTORY_OPTIONS, TOLERANCES, DUCKLAKE_NAME],
     description: "Makes one self-contained, interactive HTML page of a table's changes, or of a query over a change \
                   feed. Writes it to path, or else returns it in html.",
     example: "SELECT rows_shown, rows_total FROM view_table_changes('vitals', path := 'vitals.html')",
