@@ -59,10 +59,13 @@ impl Comparison {
         Ok(())
     }
 
-    /// The same, without the tolerances of the columns that fail `test`.
-    pub fn keeping(mut self, test: impl Fn(&str) -> bool) -> Self {
+    /// The same, without the tolerances that name another column than these or do not suit theirs.
+    pub fn for_columns(mut self, columns: &[(&str, Type)]) -> Self {
         for tolerance in [&mut self.absolute, &mut self.relative] {
-            tolerance.by_column.retain(|(name, _)| test(name));
+            let applies = |(name, amount): &(String, Amount)| {
+                columns.iter().any(|(own, of)| same_name(own, name) && amount.suits(of))
+            };
+            tolerance.by_column.retain(applies);
         }
         self
     }

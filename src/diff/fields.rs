@@ -110,12 +110,17 @@ fn pick(fields: &[Field], names: &[String], table: &str, argument: &str) -> Resu
 
 impl RowFilter {
     /// Binds the predicate against an empty row, so that a mistake shows even when the range has no changes.
-    fn new(db: &Connection, predicate: &Fragment, live: &[Field]) -> Result<Self> {
+    pub fn bind(db: &Connection, predicate: &Fragment, live: &[Field]) -> Result<()> {
         let named = with_fields(vec![ResultColumn::new("rowid", "BIGINT")], live);
         let row =
             join(named.iter().map(|column| format!("NULL::{} AS {}", column.sql_type, ident(&column.name))), ", ");
-        db.prepare(&format!("SELECT 1 FROM (SELECT {row}) WHERE {predicate}"))
-            .map_err(|error| error.during("row_filter"))?;
+        let bound = db.prepare(&format!("SELECT 1 FROM (SELECT {row}) WHERE {predicate}"));
+        bound.map(drop).map_err(|error| error.during("row_filter"))
+    }
+
+    fn new(db: &Connection, predicate: &Fragment, live: &[Field]) -> Result<Self> {
+        Self::bind(db, predicate, live)?;
+        let named = with_fields(vec![ResultColumn::new("rowid", "BIGINT")], live);
         let tokens = predicate.tokens();
         if tokens.iter().any(|token| token.is("columns") || token.is("#")) {
             bail!("row_filter must name its columns. COLUMNS(...) and positions are not supported");

@@ -47,6 +47,12 @@ impl Parsed {
     }
 }
 
+/// The names by which a predicate may mean a column, in lower case.
+pub fn names_in(db: &Connection, predicate: &Fragment) -> Result<HashSet<String>> {
+    let words = || predicate.tokens().iter().filter_map(|word| Some(word.name()?.to_ascii_lowercase())).collect();
+    Ok(Parsed::of(db, predicate)?.map_or_else(words, |parsed| parsed.names()))
+}
+
 fn items(node: &Json) -> &[Json] {
     node.as_array().map_or(&[], Vec::as_slice)
 }

@@ -115,6 +115,7 @@ impl<'a> Numbers<'a> {
     }
 
     /// New less old, as a DOUBLE.
+    #[expect(dead_code)]
     pub fn delta(self) -> String {
         let exact = match self.decimal(1) {
             Some(decimal) => format!("({}::{decimal} - {}::{decimal})::VARCHAR::DOUBLE", self.1.sql, self.0.sql),

@@ -23,6 +23,8 @@ pub const FUNCTIONS: &[&Function] = &[
     &history::table_snapshots::FUNCTION,
     &history::diff::FUNCTION,
     &history::blame::FUNCTION,
+    &history::lake_changes::FUNCTION,
+    &history::lake_summary::FUNCTION,
     &history::check::FUNCTION,
     &viewer::view_table_changes::FUNCTION,
     &snapshots::set_key::FUNCTION,

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::blame_log::{log_changes, threads};
+use super::blame_log::{Absence, log_changes, threads};
 use super::commits::{Commits, commits};
 use super::pairing::Doubt;
 use super::{History, Options};
@@ -95,8 +95,33 @@ pub fn blame(history: &Arc<History>) -> Result<Rows> {
             return Err(history.refuse(step, Doubt::Repeated));
         }
     }
+    let positions = (0..state.batch.slots.len()).filter(|&at| state.batch.slots[at].compared);
+    let blamed = credit_cells(history, &now, &rows, &format!("[{}]::INTEGER[]", join(positions, ", ")), &absences)?;
+    let cells = Rel::new("__blamed", blamed)
+        .select()
+        .join(commits(&steps), "step")
+        .column("rowid", "rid")
+        .column("column_name", state.cell_name())
+        .column("value", state.cell_text(Side::New))
+        .column("snapshot_id", "step")
+        .column("snapshot_time", "snapshot_time")
+        .column("author", "author")
+        .column("commit_message", "commit_message")
+        .columns("key", state.key_values(fields))
+        .column("position", "position");
+    Ok(Rows::query(cells.query(state.order(&["rowid", "position"]), state.delivery())))
+}
+
+/// A row for each of `positions` in each of `rows`, which are pairs of `now`, with the logged `step` that last changed it.
+pub(super) fn credit_cells(
+    history: &History,
+    now: &Commits,
+    rows: &str,
+    positions: &str,
+    absences: &[Absence],
+) -> Result<String> {
+    let (db, fields, state) = (&history.lake.db, &history.fields, &now.pairs);
     let slots = &state.batch.slots;
-    let positions = (0..slots.len()).filter(|&at| slots[at].compared);
     let arrival = |thread| absences.iter().rfind(|gap| gap.thread == thread && gap.last_seen.is_none());
     let added = slots.iter().map(|slot| arrival(slot.field.thread).map_or("NULL".into(), |gap| gap.until.to_string()));
     // A row that came while a column was away got that cell when the column returned.
@@ -107,9 +132,9 @@ pub fn blame(history: &Arc<History>) -> Result<Rows> {
     let blamed = fill(
         BLAME,
         &[
-            ("state", &rows),
-            ("id", &history.identity(&now, Side::New)?),
-            ("positions", &format!("[{}]::INTEGER[]", join(positions, ", "))),
+            ("state", rows),
+            ("id", &history.identity(now, Side::New)?),
+            ("positions", positions),
             ("added", &format!("[{}]::BIGINT[]", join(added, ", "))),
             ("returns", &join(returns, "")),
             ("threads", &threads(state, &[])),
@@ -124,17 +149,5 @@ pub fn blame(history: &Arc<History>) -> Result<Rows> {
             return Err(history.refuse_repeat(row.get(0)?, &row.get::<String>(1)?));
         }
     }
-    let cells = Rel::new("__blamed", blamed)
-        .select()
-        .join(commits(&steps), "step")
-        .column("rowid", "rid")
-        .column("column_name", state.cell_name())
-        .column("value", state.cell_text(Side::New))
-        .column("snapshot_id", "step")
-        .column("snapshot_time", "snapshot_time")
-        .column("author", "author")
-        .column("commit_message", "commit_message")
-        .columns("key", state.key_values(fields))
-        .column("position", "position");
-    Ok(Rows::query(cells.query(state.order(&["rowid", "position"]), state.delivery())))
+    Ok(blamed)
 }

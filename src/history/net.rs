@@ -41,7 +41,7 @@ impl History {
     pub fn net_step_checked(self: &Arc<Self>, from: SnapshotId, to: SnapshotId) -> Result<Step> {
         let step = self.net_step(Some(from), to)?;
         if self.options.strict {
-            self.check_net_step(&step)?;
+            self.check_net_step(&step, from)?;
         }
         Ok(step)
     }
@@ -72,9 +72,8 @@ impl History {
     }
 
     /// Without a key, two states can be compared only if rowids meant the same rows all the way between them.
-    fn check_net_step(self: &Arc<Self>, step: &Step) -> Result<()> {
-        let (table, from) = (self.table.display_name(), step.window.before);
-        let way_out = self.options.offer_a_key();
+    fn check_net_step(self: &Arc<Self>, step: &Step, from: SnapshotId) -> Result<()> {
+        let (table, way_out) = (self.table.display_name(), self.options.offer_a_key());
         if step.old.is_none() && self.lake.lineage(&self.table).iter().any(|earlier| earlier.span.contains(from)) {
             bail!("{table} was rebuilt after snapshot {from}, so its rowids then and now are unrelated. {way_out}");
         }
@@ -91,7 +90,9 @@ impl History {
             return Err(self.refuse(step, doubt));
         }
         if let Some(blur) = blurred.first().and_then(|step| step.blur).filter(|_| facts.lost && facts.found)
-            && self.storage(step.new.unwrap_or_default())?.may_have_merged(&self.settle(from)?, &step.snapshot)?
+            && self
+                .storage(step.new.unwrap_or_default())?
+                .may_have_merged(&self.settle(step.window.before)?, &step.snapshot)?
         {
             bail!(
                 "{}, and without them a renumbered rowid cannot be told from a delete and an insert. {way_out}",

@@ -198,6 +198,8 @@ pub fn locate_in_range(call: &Call, strict: bool) -> Result<(Lake, Vec<Object>, 
         let (lake, start) = (&location.lake, location.lake.range_of(&call.args, strict)?.start);
         let mut found =
             location.matches(|object| object.span.end.is_none_or(|end| start.is_none_or(|start| start <= end)))?;
+        // That schema holds lakeledger's own tables.
+        found.retain(|object| location.written_schema().is_some() || !same_name(&object.schema, "lakeledger"));
         // What another table continues is part of that one's history.
         let mut continued = HashSet::new();
         found.reverse();
@@ -330,9 +332,13 @@ impl Location {
         )
     }
 
+    fn written_schema(&self) -> Option<&String> {
+        self.written.iter().rev().nth(1).filter(|written| same_name(written, &self.schema))
+    }
+
     /// What `*` matches here: the whole lake, unless a schema was written.
     fn matches(&self, wanted: impl Fn(&Object) -> bool) -> Result<Vec<Object>> {
-        let schema = self.written.iter().rev().nth(1).filter(|written| same_name(written, &self.schema));
+        let schema = self.written_schema();
         let within = |object: &&Object| schema.is_none_or(|schema| same_name(schema, &object.schema));
         self.lake.refuse_nested(|object| schema.is_none() && wanted(object))?;
         let found: Vec<Object> =

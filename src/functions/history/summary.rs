@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::diff::TOLERANCES;
-use crate::history::{Counts, History, OPTIONS, TABLE, commits, count};
+use crate::history::{Counts, History, OPTIONS, Step, TABLE, commits, count};
 use crate::host::{Call, Function, Plan, Query, Result, Rows, Value, columns};
 use crate::lake::{DUCKLAKE_NAME, RANGE};
 use crate::sql::{self, fill};
@@ -17,7 +17,7 @@ pub const FUNCTION: Function = Function {
     plan,
 };
 
-const COLUMNS: &[&str] = &[
+pub(super) const COLUMNS: &[&str] = &[
     "snapshot_id BIGINT",
     "snapshot_time TIMESTAMPTZ",
     "author VARCHAR",
@@ -41,14 +41,16 @@ const SUMMARY: &str = "
 
 fn plan(call: &Call) -> Result<Plan> {
     let history = History::of(call)?;
-    Ok(Plan::new(columns(COLUMNS), move |_| summarize(&history)))
+    Ok(Plan::new(columns(COLUMNS), move |_| {
+        Ok(Rows::query(Query::new(summarize(&history, &history.steps()?)?, vec![0])))
+    }))
 }
 
-fn summarize(history: &Arc<History>) -> Result<Rows> {
-    let steps = history.steps()?;
-    let mut counts = count(history, steps.clone())?;
+/// A query with [`COLUMNS`].
+pub(super) fn summarize(history: &Arc<History>, steps: &[Step]) -> Result<String> {
+    let mut counts = count(history, steps.to_vec())?;
     let (mut totals, mut by_column) = (Vec::<Vec<Value>>::new(), Vec::<Vec<Value>>::new());
-    for step in &steps {
+    for step in steps {
         let id = step.snapshot.id;
         // A flush of inlined deletes is logged as a delete, and shows itself by deleting nothing.
         let touched =
@@ -71,6 +73,5 @@ fn summarize(history: &Arc<History>) -> Result<Rows> {
         &totals,
     );
     let by_column = sql::rows(&["step BIGINT", "place BIGINT", "name VARCHAR", "cells BIGINT"], &by_column);
-    let sql = fill(SUMMARY, &[("totals", &totals), ("commits", &commits(&steps).to_string()), ("columns", &by_column)]);
-    Ok(Rows::query(Query::new(sql, vec![0])))
+    Ok(fill(SUMMARY, &[("totals", &totals), ("commits", &commits(steps).to_string()), ("columns", &by_column)]))
 }
