@@ -1,1 +1,1 @@
-"""Seeded random histories: `steps` makes one, `record` plays it, `oracle` says what changed, `probes` asks."""
+"""Seeded random histories: `steps` and `script` make one, `record` plays it, `oracle` says what changed, `probes` asks."""

@@ -1,17 +1,24 @@
 """Checks many histories and counts the outcomes: `make histories ARGS=2000`."""
 
 import argparse
+import faulthandler
+import gc
 import multiprocessing
 import os
+import signal
 import sys
 import time
-from collections import Counter
+from collections import deque
 from functools import partial
 from multiprocessing.connection import wait
 
 from cli import SORTS, Cli
 
+from .totals import Totals
 from .trial import Outcome, run, scratch_catalog
+
+PER_PROCESS = 500  # a database that DuckLake has invalidated is never freed
+MOST_SECONDS = 600  # for one history
 
 parser = argparse.ArgumentParser(prog="histories", description=__doc__)
 parser.add_argument("count", type=int, nargs="?", default=100)
@@ -40,51 +47,76 @@ if not clis:
     sys.exit(1)
 
 
-def play(seed, pipe):
-    cli = clis[seed % len(clis)]
-    options = {"thorough": args.thorough, "shrinking": not args.no_shrink, "migrating": cli and cli.sort == "migrated"}
-    pipe.send(run(seed, partial(scratch_catalog, cli), **options))
+def work(pipe):
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()
+    for seed in iter(pipe.recv, None):
+        faulthandler.dump_traceback_later(MOST_SECONDS, exit=True)
+        cli = clis[seed % len(clis)]
+        options = {"thorough": args.thorough, "shrinking": not args.no_shrink, "migrating": cli and cli.sort == "migrated"}
+        pipe.send(run(seed, cli and partial(scratch_catalog, cli), **options))
 
 
-def outcomes():
-    """Each history has a process of its own, so that a crash is counted against its seed and the run goes on."""
-    seeds, running = list(reversed(range(args.first, args.first + args.count))), {}
-    deadline = time.monotonic() + 60 * args.minutes
+class Worker:
+    """A process that plays one history after another. A crash is counted against its seed, and the run goes on."""
+
+    def __init__(self):
+        self.pipe, theirs = multiprocessing.Pipe()
+        self.process = multiprocessing.get_context("fork").Process(target=work, args=(theirs,), daemon=True)
+        self.process.start()
+        theirs.close()
+        self.seeds = []
+
+    def begin(self, seed):
+        self.seeds.append(seed)
+        self.pipe.send(seed)
+
+    def outcome(self):
+        try:
+            return self.pipe.recv()
+        except EOFError:
+            self.process.join()
+            return Outcome(wrong=f"its process ended with code {self.process.exitcode}")
+
+    def end(self):
+        if self.process.is_alive():
+            self.pipe.send(None)
+        self.process.join()
+
+
+def outcomes(seeds):
+    """Every seed that is begun is finished, so those that are left are a range."""
+    deadline, idle, busy = time.monotonic() + 60 * args.minutes, [], {}
     while True:
-        while seeds and len(running) < args.jobs and time.monotonic() < deadline:
-            ours, theirs = multiprocessing.Pipe(duplex=False)
-            child = multiprocessing.get_context("fork").Process(target=play, args=(seeds[-1], theirs))
-            child.start()
-            theirs.close()
-            running[ours] = seeds.pop(), child
-        if not running:
-            return
-        for pipe in wait(running):
-            seed, child = running.pop(pipe)
-            try:
-                outcome = pipe.recv()
-            except EOFError:
-                outcome = None
-            child.join()
-            yield seed, outcome or Outcome(wrong=f"its process ended with code {child.exitcode}")
+        while seeds and len(busy) < args.jobs and time.monotonic() < deadline and not interrupts:
+            worker = idle.pop() if idle else Worker()
+            worker.begin(seeds.popleft())
+            busy[worker.pipe] = worker
+        if not busy:
+            break
+        for worker in map(busy.pop, wait(busy)):
+            yield worker.seeds[-1], worker.outcome()
+            if worker.process.is_alive() and len(worker.seeds) < PER_PROCESS:
+                idle.append(worker)
+            else:
+                worker.end()
+    for worker in idle:
+        worker.end()
 
 
-verdicts, answers, faults = Counter(), Counter(), Counter()
-for seed, outcome in outcomes():
-    verdicts[outcome.verdict] += 1
-    answers += outcome.answers
-    faults += outcome.faults
+totals, seeds, interrupts = Totals(), deque(range(args.first, args.first + args.count)), []
+signal.signal(signal.SIGINT, lambda *_: interrupts.append(True))
+for seed, outcome in outcomes(seeds):
+    totals.add(seed, outcome)
     if outcome.wrong:
         where = f" on the {clis[seed % len(clis)].sort} catalog" if args.cli else ""
         print(f"-- seed {seed} is wrong{where}\n{outcome.wrong}\n", flush=True)
+    if totals.verdicts.total() % 500 == 0:
+        print(f"-- {totals.verdicts.total()} played, up to about seed {seed}: {len(totals.wrong_seeds)} wrong", flush=True)
 
-print("Histories:", ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in ("right", "refused", "wrong")))
-for (keyed, answer), count in sorted(answers.items()):
-    result = answer if answer == "right" else f"refused, {answer}"
-    print(f"{count:7} answers {'with' if keyed else 'without'} a key: {result}")
-print(f"Steps left out since DuckLake itself failed: {faults.total()}")
-for fault, count in faults.most_common():
-    print(f"{count:7} {fault}")
-spent = os.times()
-print(f"{verdicts.total()} histories took {(spent.children_user + spent.children_system) / 60:.1f} CPU-minutes")
-sys.exit(verdicts["wrong"] > 0)
+print(*totals.lines(), sep="\n")
+spent, played = os.times(), totals.verdicts.total()
+print(f"Seeds {args.first} to {args.first + played - 1} took {spent.children_user + spent.children_system:.0f} CPU-seconds")
+if seeds:
+    print(f"To go on: {len(seeds)} --first {seeds[0]}")
+sys.exit(any(totals.failures()))

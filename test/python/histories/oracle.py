@@ -1,7 +1,7 @@
 """What changed between recorded states, by the contract's definitions. It never looks at the lake."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .record import TEMPORARY_ROWID
 from .table import NAN, Row, State
@@ -36,6 +36,25 @@ class Change:
     @property
     def row(self):
         return self.new or self.old
+
+
+def with_returns(states):
+    """The states, with a column that was added under a dropped one's name given that one's uid."""
+    uids, gone, before = {}, {}, ()
+    for state in states:
+        present = {column.uid for column in state.columns}
+        gone |= {column.name.lower(): uids[column.uid] for column in before if column.uid not in present}
+        for column in state.columns:
+            if column.uid not in uids:
+                uids[column.uid] = gone.pop(column.name.lower(), column.uid)
+        before = state.columns or before
+        if any(uids[uid] != uid for uid in present):
+            rows = {
+                handle: replace(row, values={uids[uid]: value for uid, value in row.values.items()})
+                for handle, row in state.rows.items()
+            }
+            state = replace(state, columns=tuple(replace(c, uid=uids[c.uid]) for c in state.columns), rows=rows)
+        yield state
 
 
 def initial_value(column, before, after):

@@ -4,7 +4,8 @@ from collections import Counter
 from functools import cache
 from itertools import pairwise
 
-from .oracle import compare, schema_events
+from . import repeats
+from .oracle import compare
 from .question import Refused, Wrong
 
 RANGE = ("start_snapshot", "end_snapshot")
@@ -54,14 +55,15 @@ def feed(q):
         for change_type, row in (images if change.type == "update" else {change.type: change.row}).items():
             head = {"snapshot_id": change.after.snapshot, "rowid": change.row.rowid, "change_type": change_type}
             expected.append(head | image(q, row))
-    q.expect([row | fetched_image(q, row) for row in rows], expected)
+    q.expect(*repeats.balance(q, [row | fetched_image(q, row) for row in rows], expected, repeats.feed_entries))
 
 
 def paired(q, types=None):
     types = types or q.rng.choice([None, CHANGE_TYPES, q.rng.sample(CHANGE_TYPES, 2), ["delete"]])
     rows = q.ask("table_changes_paired", q.options(*RANGE, *SHARED) + (f", change_types := {types}" if types else ""))
     changes = [change for change in q.all_changes() if change.type in (types or ["update"])]
-    q.expect(rows, [commit(change.after) | cell for change in changes for cell in cell_rows(q, change)])
+    expected = [commit(change.after) | cell for change in changes for cell in cell_rows(q, change)]
+    q.expect(*repeats.balance(q, rows, expected, repeats.cell_entries if types == CHANGE_TYPES else repeats.no_entries))
 
 
 def every_cell(q):
@@ -89,7 +91,7 @@ def wide(q):
         }
         for change in q.all_changes()
     ]
-    q.expect(rows, expected)
+    q.expect(*repeats.balance(q, rows, expected, repeats.wide_entries))
 
 
 def changed_names(q, change):
@@ -108,7 +110,7 @@ def summary(q):
         lost = after.snapshot in q.expired
         after_gap = after.snapshot - 1 in q.expired and after.snapshot in reported and not q.strict
         # Under a filter, a snapshot with nothing to count may be left out.
-        idle = q.filter and after.snapshot not in reported and not any(schema_events(before, after))
+        idle = q.filter and after.snapshot not in reported and not any(q.schema_events(before, after))
         if changes or after_gap or (touched(before, after) and not lost and not idle):
             counts = Counter(change.type for change in changes)
             names = Counter(name for c in changes if c.type == "update" for name in changed_names(q, c))
@@ -121,9 +123,10 @@ def summary(q):
                 }
                 | {"cells_changed": names.total(), "changed_columns": sorted(names.items())}
             )
-    q.expect([row | {"changed_columns": sorted(row["changed_columns"].items())} for row in rows], expected)
+    rows = [row | {"changed_columns": sorted(row["changed_columns"].items())} for row in rows]
+    q.expect(*repeats.balance_counts(q, rows, expected))
     if not q.expired and not q.only:
-        events = Counter(after.snapshot for before, after in q.steps() for _ in schema_events(before, after))
+        events = Counter(after.snapshot for before, after in q.steps() for _ in q.schema_events(before, after))
         rebuilds = {after.snapshot for before, after in q.steps() if before.table_id != after.table_id}
         for row in rows:
             if row["snapshot_id"] not in rebuilds and row["schema_changes"] != events[row["snapshot_id"]]:
@@ -136,7 +139,7 @@ def schema(q):
     expected = []
     for before, after in pairwise(q.states[: q.last.snapshot + 1]):
         existed = any(state.columns for state in q.history.states[: after.snapshot])
-        for change, name, old, new in schema_events(before, after) if after.snapshot >= q.first else ():
+        for change, name, old, new in q.schema_events(before, after) if after.snapshot >= q.first else ():
             event = {"change": "rebuilt" if change == "created" and existed else change, "column_name": name}
             expected.append(commit(after) | event | {"old_value": old, "new_value": new})
     births = {after.snapshot for before, after in q.steps() if before.table_id != after.table_id}
@@ -151,6 +154,7 @@ def diff(q):
     old = q.states[q.rng.choice([version for version in q.versions if version <= q.last.snapshot])]
     # With a key, two surviving states need nothing in between, so expiry is no cause to refuse.
     q.first = (q.last if q.keyed else old).snapshot + 1
+    q.start, q.suspects = None, [row for state in (old, q.last) for row in state.rows.values() if row.twin]
     rows = q.ask("diff_table_versions", f", {old.snapshot}" + q.options("new_version", *SHARED), timed=False)
 
     @cache
@@ -162,35 +166,51 @@ def diff(q):
         return not q.keyed or change.old.key == change.new.key or change.new.key in updates()
 
     changes = compare(old, q.last, q.rules, q.rowids_in_doubt, confirmed)
-    q.expect(rows, [cell for change in changes if q.keeps(change) for cell in cell_rows(q, change)], ordered=False)
+    expected = [cell for change in changes if q.keeps(change) for cell in cell_rows(q, change)]
+    q.expect(*repeats.balance(q, rows, expected, repeats.cell_entries, {None: (old, q.last)}), ordered=False)
+
+
+def credits_at_end(q):
+    """By handle, then by column uid."""
+    credits = {handle: {} for handle in q.states[q.oldest].rows}
+    parked = {}  # by handle and column uid: the value that a cell had when its column left
+    for before, after in q.steps():
+        had, has = ({column.uid for column in state.columns} for state in (before, after))
+        old_credits, old_parked = credits, parked
+        for handle, row in before.rows.items():
+            old_parked[handle] = old_parked.get(handle, {}) | {uid: row.values[uid] for uid in had - has}
+        origins, edits = {handle: handle for handle in after.rows}, {}
+        for change in q.changes(before, after):
+            if change.new:
+                origins[change.new.handle] = change.old and change.old.handle
+                edits[change.new.handle] = {column.uid for column, _, _ in change.cells} if change.old else has
+        credits, parked = {}, {}
+        for handle, row in after.rows.items():
+            parked[handle] = left = old_parked.get(origins[handle], {})
+            as_before = {uid for uid in has - had if uid in left and left[uid] == row.values[uid]}
+            credited = (edits.get(handle, set()) | (has - had)) - as_before
+            credits[handle] = old_credits.get(origins[handle], {}) | dict.fromkeys(credited, commit(after))
+    return credits
 
 
 def blame(q):
     q.start, q.first = None, q.oldest + 1
+    doubts = set()  # keys that have repeated since they last came
+    for state in q.states[q.oldest : q.last.snapshot + 1] if q.keyed else ():
+        doubts = (doubts & state.rows.keys() if state.snapshot in q.history.surviving else doubts) | state.repeated
+    q.suspects = [row for row in q.last.rows.values() if row.key in doubts]
     rows = q.ask("table_blame", q.options("version", *SHARED))
-    unknown = dict.fromkeys(commit(q.last))
-    credits = {key: {} for key in q.states[q.oldest].rows}  # by key, then by column
-    for before, after in q.steps():
-        added = {column.uid for column in after.columns} - {column.uid for column in before.columns}
-        old_credits = credits
-        credits = {key: dict(old_credits.get(key, {})) for key in after.rows}
-        for change in q.changes(before, after):
-            if change.type == "update":
-                changed = {column.uid: commit(after) for column, _, _ in change.cells}
-                credits[change.new.key] = old_credits[change.old.key] | changed
-            elif change.type == "insert":
-                credits[change.new.key] = dict.fromkeys(change.new.values, commit(after))
-        for credit in credits.values():
-            credit |= dict.fromkeys(added, commit(after))
+    unknown, credits = dict.fromkeys(commit(q.last)), credits_at_end(q)
     expected = [
         {"rowid": row.rowid, "column_name": column.name, "value": column.text(row.values[column.uid])}
-        | credits[key].get(column.uid, unknown)
+        | credits[handle].get(column.uid, unknown)
         | key_of(q, row)
-        for key, row in q.last.rows.items()
+        for handle, row in q.last.rows.items()
         for column in q.rules.columns(q.last)
         if q.matches(row)
     ]
-    q.expect(rows, expected, ordered=False)
+    sides = ([row | unknown if row.get("id") in doubts else row for row in side] for side in (rows, expected))
+    q.expect(*sides, ordered=False)
 
 
 def traceable(history):
@@ -206,10 +226,12 @@ def snapshots(q):
     q.expect(rows, [commit(after) for _, after in traceable(q.history) if after.listed])
 
 
-def findings(q):
+def findings(q, deep=False):
     """Asked with a plain question, whose refusal a finding must explain."""
     history = q.history
-    found = {(row["finding"], row["snapshot_id"]) for row in q.ask("check_history", "", may_refuse=False, timed=False)}
+    q.strict = True
+    rows = q.ask("check_history", ", deep := true" if deep else "", may_refuse=False, timed=False)
+    found = {(row["finding"], row["snapshot_id"]) for row in rows}
     kinds = {finding for finding, _ in found}
     steps = [(a, b) for a, b in traceable(history) if b.snapshot > q.oldest and touched(a, b)]
     exact = {("missing_author", after.snapshot) for _, after in steps if after.author is None}
@@ -220,18 +242,27 @@ def findings(q):
     problems = {f for f in found if f[0].startswith("missing")} ^ exact
     if not q.expired:
         problems |= {f for f in found if f[0] == "rebuilt"} ^ {("rebuilt", snapshot) for snapshot in births[1:]}
-    causes = {"expired_gap": q.has_gap, "repeated_rowids": history.temporary_rowids, "renumbered_rows": history.merged}
+    problems |= {("severity", row["severity"]) for row in rows if row["severity"] not in ("error", "warning", "info")}
+    problems |= {f for f in found if f[0] in ("mismatch", "flushed_rows")}
+    lost_start = any(state.listed for state in history.states[: q.oldest]) and history.states[q.oldest].columns
+    if (lost_start and "expired_start" not in kinds) or (not q.oldest and "expired_start" in kinds):
+        problems.add(("expired_start", q.oldest))
+    causes = {"expired_gap": q.has_gap, "repeated_rowids": history.temporary_rowids, "renumbered_rows": history.merged or history.renumbered}
     problems |= {(kind, "without cause") for kind, cause in causes.items() if kind in kinds and not cause}
     rowids = [row.rowid for row in history.states[-1].rows.values()]
     if len(set(rowids)) < len(rowids) and not kinds & {"repeated_rowids", "renumbered_rows"}:
         problems.add(("repeated_rowids", "not found"))
-    if not kinds & causes.keys():
+    if not kinds & causes.keys() and not q.meets_repeat:
         try:
             q.ask("table_changes_summary", q.options("key"))
         except Refused as refusal:
             problems.add((str(refusal), "refused without a finding"))
     if problems:
         raise Wrong(f"{q.sql}found {sorted(found, key=str)}\nwrong about {sorted(problems, key=str)}")
+
+
+def deep_findings(q):
+    findings(q, deep=True)
 
 
 OPTIONED = [feed, paired, wide, summary, schema, diff, blame]

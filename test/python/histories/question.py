@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import duckdb
 
-from .oracle import Rules, compare, is_gap
+from .oracle import Rules, compare, is_gap, schema_events, with_returns
 from .table import KEY
 
 FILTERS = {
@@ -15,6 +15,7 @@ FILTERS = {
     "id BETWEEN 2 AND 14": lambda row: 2 <= row.key <= 14,
     "id > 15 OR id = 0": lambda row: row.key > 15 or row.key == 0,
 }
+INSISTENCE = 0.025
 
 
 class Wrong(Exception):
@@ -33,10 +34,12 @@ class Question:
         self.setting = f"SET lakeledger_read_files = {read_files}"
         self.sql = ""  # all that was asked
         now = history.states[-1]
-        self.states = [
+        self.stored = [  # each column as DuckLake has it, for the schema's history
             state if keyed or state.table_id == now.table_id else replace(state, table_id=None, columns=(), rows={})
             for state in history.states
         ]
+        self.states = list(with_returns(self.stored))
+        self.repeats = any(state.repeated for state in self.states)
         self.oldest = history.surviving[0]
         self.versions = [snapshot for snapshot in history.surviving if self.states[snapshot].columns]
 
@@ -47,23 +50,69 @@ class Question:
         self.last = self.states[-1 if self.end is None else self.end]
         earlier = [snapshot for snapshot in history.surviving if snapshot <= self.last.snapshot]
         self.start = rng.choice(earlier) if sometimes(0.4) else None
-        self.first = max(1, self.oldest + 1 if self.start is None else self.start)
-        self.filter = rng.choice(list(FILTERS)) if sometimes(0.25) else None
+        if self.start == self.oldest and keyed and self.oldest:
+            self.start = None
+        if self.oldest and sometimes(0.3):
+            self.start = rng.randrange(self.oldest)
+        self.by_time = sometimes(0.3)
+        self.filter = rng.choice(list(FILTERS)) if sometimes(0.5 if self.repeats else 0.25) else None
         self.only = self.choose_columns() if sometimes(0.25) else None
-        self.rules = Rules(keyed, self.only and frozenset(c.uid for c in self.only), sometimes(0.15))
+        nan_is_null = sometimes(0.15) and not self.repeats
+        self.rules = Rules(keyed, self.only and frozenset(c.uid for c in self.only), nan_is_null)
+        self.lenient = sometimes(0.1)
+
+    @cached_property
+    def first(self):
+        return max(1, self.oldest + 1 if self.start is None else self.start)
+
+    @cached_property
+    def strict(self):
+        """Settled once the probe has chosen its range. With a key, a refusal that the record foresees is seldom sought."""
         # Without rowids or a key to trust, or a state to start from, no best answer can be called right or wrong.
-        knowable = (keyed or not self.rowids_in_doubt) and self.start != self.oldest
-        self.strict = not (knowable and sometimes(0.6 if self.expired else 0.1))
+        if (not self.keyed and self.rowids_in_doubt) or (self.start == self.oldest and self.oldest):
+            return True
+        if not self.has_gap and not self.meets_repeat:
+            return not self.lenient
+        hidden = (self.states[snapshot] for snapshot in self.expired)
+        harmless = not self.meets_repeat and not self.starts_expired and not any(state.listed for state in hidden)
+        return self.rng.random() < (0.6 if not self.keyed else 0.3 if harmless else INSISTENCE)
 
     def choose_columns(self):
         """Among those whose name never belonged to another column."""
-        owners = Counter(name for name, _ in {(c.name, c.uid) for state in self.states for c in state.columns})
-        clear = [column for column in self.last.columns if owners[column.name] == 1]
-        return [column for column in clear if self.rng.random() < 0.6] or [KEY]
+        names = {(c.name.lower(), c.uid) for state in self.states for c in state.columns}
+        owners = Counter(name for name, _ in names)
+        clear = [column for column in self.last.columns if owners[column.name.lower()] == 1]
+        return [c for c in clear if self.rng.random() < 0.6 or (self.repeats and c.uid == KEY.uid)] or [KEY]
 
     @property
     def rowids_in_doubt(self):
-        return self.history.merged or self.history.temporary_rowids
+        return self.history.merged or self.history.renumbered or self.history.temporary_rowids
+
+    @property
+    def starts_expired(self):
+        return self.start is not None and self.start < self.oldest
+
+    @cached_property
+    def suspects(self):
+        """The rows with a repeated key that the answer rests on."""
+        states = self.states[min(self.first - 1, self.last.snapshot) : self.last.snapshot + 1]
+        return [row for state in states for row in state.rows.values() if row.twin]
+
+    @property
+    def meets_repeat(self):
+        return self.keyed and any(map(self.matches, self.suspects))
+
+    def refusals(self):
+        """What the record gives cause for: the cause, by the words that name it."""
+        lost = "temporary" if self.history.temporary_rowids else "renumbered"
+        sure = self.history.temporary_rowids or self.history.renumbered
+        causes = {
+            "expired": (self.has_gap, "expired"),
+            "key is repeated": (self.meets_repeat, "repeated key"),
+            "rowid": (not self.keyed and self.rowids_in_doubt, f"rowids {lost if sure else 'possibly renumbered'}"),
+            "may have renumbered": (self.flush_in_doubt, "a flush expired, and may have been a merge"),
+        }
+        return {words: cause for words, (holds, cause) in causes.items() if holds and self.strict}
 
     @property
     def flush_in_doubt(self):
@@ -78,12 +127,17 @@ class Question:
     @property
     def has_gap(self):
         reach = range(self.first - 1, self.last.snapshot)
-        return any(snapshot in reach for snapshot in self.expired)
+        return self.starts_expired or any(snapshot in reach for snapshot in self.expired)
+
+    @property
+    def start_sql(self):
+        timed = self.by_time and self.start is not None
+        return f"make_timestamptz({self.states[self.start].time})" if timed else self.start
 
     def options(self, *names):
         given = {
             "key": "['id']" if self.keyed else None,
-            "start_snapshot": self.start,
+            "start_snapshot": self.start_sql,
             "end_snapshot": self.end,
             "version": self.end,
             "new_version": self.end,
@@ -103,17 +157,18 @@ class Question:
             rows = self.con.execute(sql).fetchall()
         except duckdb.Error as error:
             message = str(error).split("\nLINE")[0]
-            if may_refuse and self.strict and "expired" in message and self.has_gap:
-                raise Refused("expired") from error
-            if may_refuse and self.strict and "rowid" in message and not self.keyed and self.rowids_in_doubt:
-                cause = "temporary" if self.history.temporary_rowids else "renumbered"
-                lost = self.history.temporary_rowids or self.history.renumbered
-                raise Refused(f"rowids {cause}" if lost else "rowids possibly renumbered") from error
-            if may_refuse and self.strict and "may have renumbered" in message and self.flush_in_doubt:
-                raise Refused("a flush expired, and may have been a merge") from error
+            for words, cause in self.refusals().items() if may_refuse else ():
+                if words in message:
+                    raise Refused(cause) from error
             raise Wrong(f"{self.sql}failed without cause: {message}") from error
+        if "start_snapshot" in arguments and self.strict and self.starts_expired and not self.by_time:
+            raise Wrong(f"{self.sql}answered from a start that has expired")
         names = [column[0] for column in self.con.description]
-        return [dict(zip(names, row, strict=True)) for row in rows]
+        rows = [dict(zip(names, row, strict=True)) for row in rows]
+        if "start_snapshot" in arguments and self.starts_expired and not self.strict:
+            # What the oldest survivor changed may or may not be known.
+            return [row for row in rows if row["snapshot_id"] != self.oldest]
+        return rows
 
     def steps(self):
         """Pairs of states to compare. Without `strict`, a gap is stepped over."""
@@ -149,10 +204,13 @@ class Question:
         def confirmed(change):
             return (after.snapshot, change.new.key) in self.updates_reported
 
-        return list(compare(before, after, self.rules, self.history.merged, confirmed))
+        return list(compare(before, after, self.rules, self.history.merged or self.history.renumbered, confirmed))
 
     def all_changes(self):
         return [change for step in self.steps() for change in self.changes(*step) if self.keeps(change)]
+
+    def schema_events(self, before, after):
+        return schema_events(self.stored[before.snapshot], self.stored[after.snapshot])
 
     def last_of(self, column):
         """The column as it last was in the range."""

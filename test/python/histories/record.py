@@ -1,24 +1,24 @@
 """Plays steps on a lake, and on a plain DuckDB table beside it, and records the table after every commit."""
 
 import ctypes
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 import duckdb
 
 from cli import perform
 
-from .steps import MAINTENANCE, Script, maintenance_sql
-from .table import Row, State
+from .script import Script, maintenance_sql
+from .steps import MAINTENANCE, UPKEEP
+from .table import KEY, Row, State
 
 TEMPORARY_ROWID = 10**18
 REWRITES = MAINTENANCE.keys() - {"inlining"} | {"migrate"}
 # Planning DuckLake's catalog queries is most of a recording's cost. The questions run with every optimizer on.
-SLOW_OPTIMIZERS = "join_order, compressed_materialization, common_subexpressions, common_subplan, late_materialization"
-LOG = """
-    SELECT snapshot_id, epoch_us(snapshot_time::TIMESTAMPTZ), author, commit_message, changes_made,
-        (SELECT max(table_id) FROM {metadata}.ducklake_table)
-    FROM {metadata}.ducklake_snapshot JOIN {metadata}.ducklake_snapshot_changes USING (snapshot_id) ORDER BY 1
+FEW_OPTIMIZERS = """
+    SELECT string_agg(name) FROM duckdb_optimizers()
+    WHERE name NOT IN ('filter_pushdown', 'unused_columns', 'extension', 'expression_rewriter')
 """
 
 
@@ -34,7 +34,7 @@ class DuckLakeFault(Exception):
 class History:
     states: list  # by snapshot id, with the rowids that DuckLake gives them now
     surviving: list
-    renumbered: bool  # maintenance changed some rowid
+    renumbered: bool  # some row's rowid changed
     sql: list
 
     @property
@@ -51,15 +51,18 @@ class History:
 
 
 class Recorder:
-    def __init__(self, con, metadata, migration):
+    def __init__(self, con, metadata, migration, steps):
         self.metadata, self.migration = metadata, migration
         self.con, self.rival, self.plain = con, con.cursor(), con.cursor()
-        self.rival.execute("USE lake")
-        self.plain.execute("USE memory; CREATE TABLE other (n BIGINT)")
+        self.plain.execute("USE memory")
         self.script, self.sql, self.renumbered = Script(), [], False
         self.states, self.surviving = [], []
         self.overtaking = set()
-        self.run(con, "CREATE TABLE other (n BIGINT)")
+        if any(step.rival for step in steps):
+            self.rival.execute("USE lake")
+        if any(step.has({"other"}) for step in steps):
+            self.plain.execute("CREATE TABLE other (n BIGINT)")
+            self.run(con, "CREATE TABLE other (n BIGINT)")
         self.note(State(0, "t", None, (), {}))
 
     def run(self, con, sql):
@@ -71,7 +74,7 @@ class Recorder:
             self.run(self.con, self.migration)
             self.verify(self.states[-1], "current read")
             return
-        if step.actions[0][0] in MAINTENANCE:
+        if step.verbs in MAINTENANCE:
             self.run(self.con, maintenance_sql(step.actions[0], self.surviving))
             if self.note(replace(self.states[-1], updated=frozenset(), maintenance=True)):
                 self.verify(self.states[-1], "current read")
@@ -96,9 +99,12 @@ class Recorder:
             self.run(self.con, f"CALL lake.set_commit_message('role {number % 3}', 'step {number}')")
         self.run(self.con, "COMMIT")
         before = self.states[-1]
+        if step.has(UPKEEP) and not state.updated and same_table(before, state):
+            state.maintenance = True
         self.note(state)
         self.verify(state, "current read")
         self.verify_replaced(before, state)
+        self.verify_rowids(before, self.states[-1])
 
     def verify_replaced(self, before, state):
         """A filter that wrongly skips files can make a reload do nothing, which only the rowids show."""
@@ -108,34 +114,43 @@ class Recorder:
             if old.identity != state.rows[key].identity and old.rowid == now.rows[key].rowid < TEMPORARY_ROWID:
                 raise DuckLakeFault("wrong current read", f"row {key} was not replaced")
 
+    def verify_rowids(self, before, now):
+        had = {row.identity: row.rowid for row in before.rows.values()}
+        self.renumbered |= any(had.get(row.identity, row.rowid) != row.rowid for row in now.rows.values())
+
     def rehearse(self, actions):
         """The actions' SQL, and the table that plain DuckDB makes of it."""
         script = self.script
         script.updated = set()
         statements = [statement for action in actions for statement in script.sql(action)]
+        script.commit()
         for statement in statements:
-            if " SET PARTITIONED BY " not in statement and " SET SORTED BY " not in statement:
+            if not any(words in statement for words in ("CALL ", " SET PARTITIONED BY ", " SET SORTED BY ")):
                 try:
                     self.plain.execute(statement)
                 except duckdb.Error as error:
                     raise AssertionError(f"the generator wrote bad SQL: {statement}") from error
         state = State(0, script.name, None, script.columns, {}, frozenset(script.updated))
         for _, values in read(self.plain, state, ""):
-            state.rows[values[0]] = Row(script.identities[values[0]], -1, values)
-        assert state.rows.keys() == script.identities.keys()
+            twin = values[KEY.uid] in state.rows
+            row = Row((script.twins if twin else script.identities)[values[KEY.uid]], -1, values, twin)
+            state.rows[row.handle] = row
+        assert len(state.rows) == len(script.identities) + len(script.twins)
         return statements, state
 
     def note(self, state):
         """Record `state` for each snapshot made since the last note. Returns whether there was one."""
         known = len(self.states)
-        log = self.rival.execute(LOG.format(metadata=self.metadata)).fetchall()
-        self.surviving = [entry[0] for entry in log]
-        for snapshot, time, author, message, changes, newest_table in log:
+        times = dict(self.catalog("snapshot_id, epoch_us(snapshot_time::TIMESTAMPTZ)", "snapshot"))
+        self.surviving = sorted(times)
+        for snapshot, author, message, changes in sorted(
+            self.catalog("snapshot_id, author, commit_message, changes_made", "snapshot_changes")
+        ):
             if snapshot < known:
                 continue
             changes = [change.split(":") for change in changes.split(",") if change]
             created = ["created_table", f'"main"."{state.name}"'] in changes
-            table_id = newest_table if created else self.states[-1].table_id if self.states else None
+            table_id = self.catalog("max(table_id)", "table")[0][0] if created else self.states[-1].table_id if self.states else None
             kinds = {kind for kind, target in changes if target == str(table_id)}
             self.states.append(
                 replace(
@@ -143,7 +158,7 @@ class Recorder:
                     snapshot=snapshot,
                     table_id=table_id if state.columns else None,
                     rows={key: replace(row) for key, row in state.rows.items()},
-                    time=time,
+                    time=times[snapshot],
                     author=author,
                     message=message,
                     listed=created or bool(kinds),
@@ -152,16 +167,33 @@ class Recorder:
             )
         return len(self.states) > known
 
+    def catalog(self, columns, table):
+        return self.plain.execute(f"SELECT {columns} FROM {self.metadata}.ducklake_{table}").fetchall()
+
     def verify(self, state, kind, con=None, at=""):
         """DuckLake must read what plain DuckDB holds. Takes the rowids from it."""
         found = read(con or self.con, state, at)
-        if len(found) != len(state.rows) or {v[0]: v for _, v in found} != {k: r.values for k, r in state.rows.items()}:
+        if tally(values for _, values in found) != tally(row.values for row in state.rows.values()):
             raise DuckLakeFault(f"wrong {kind}", f"{len(found)} rows for {len(state.rows)}{at}")
-        rows = (state if at else self.states[-1]).rows
+        rows, by_key = (state if at else self.states[-1]).rows, defaultdict(list)
         for rowid, values in found:
-            row = rows[values[0]]
-            self.renumbered |= row.rowid not in (-1, rowid)
-            row.rowid = rowid
+            by_key[values[KEY.uid]].append((rowid, values))
+        for key, stored in by_key.items():
+            ours = [rows[key]] if len(stored) == 1 else [rows[key], rows[key, "twin"]]
+            for row, (rowid, values) in zip(ours, self.align(ours, stored), strict=True):
+                self.renumbered |= row.rowid not in (-1, rowid)
+                row.rowid, row.values = rowid, values
+
+    def align(self, ours, stored):
+        """Only their rowids tell which of two rows with one key is which, until their values are known."""
+        if len(stored) == 1:
+            return stored
+        had = {row.identity: row.rowid for row in self.states[-2].rows.values()}
+
+        def fit(row, rowid, values):
+            return had.get(row.identity) == rowid if row.rowid < 0 else 3 * (row.values == values) + (row.rowid == rowid)
+
+        return max(permutations(stored), key=lambda order: sum(fit(a, *b) for a, b in zip(ours, order, strict=True)))
 
     def verify_past(self):
         for before, state in pairwise(self.states):
@@ -171,6 +203,15 @@ class Recorder:
                 self.verify(state, "time travel", at=f" AT (VERSION => {state.snapshot})")
             elif not state.listed:
                 state.rows = before.rows
+
+
+def tally(rows):
+    return Counter(frozenset(values.items()) for values in rows)
+
+
+def same_table(before, after):
+    identities = [{row.identity for row in state.rows.values()} for state in (before, after)]
+    return before.columns == after.columns and identities[0] == identities[1]
 
 
 def read(con, state, at):
@@ -192,15 +233,15 @@ def is_invalidated(con):
 
 def record(con, metadata, steps, careful=False, migration=None):
     """A `careful` run travels back after every step, to find the one that damaged the past."""
-    con.execute(f"SET GLOBAL disabled_optimizers = '{SLOW_OPTIMIZERS}'")
-    recorder = Recorder(con, metadata, migration)
+    con.execute(f"SET GLOBAL disabled_optimizers = '{con.execute(FEW_OPTIMIZERS).fetchall()[0][0]}'")
+    recorder = Recorder(con, metadata, migration, steps)
     for number, step in enumerate(steps):
         last = number == len(steps) - 1
         blamed = number
         try:
             recorder.play(number, step)
             blamed = number if careful else None
-            if careful or (last and any(step.actions[0][0] in REWRITES for step in steps)):
+            if careful or (last and any(step.has(REWRITES) for step in steps)):
                 recorder.verify_past()
         except DuckLakeFault as fault:
             fault.step = blamed

@@ -21,7 +21,7 @@ PROMOTIONS = {"INTEGER": "BIGINT", "FLOAT": "DOUBLE"}
 
 @dataclass(frozen=True)
 class Column:
-    """`uid` survives renames and promotions, and rebuilds that keep the name. A value is a tuple for a struct."""
+    """`uid` survives renames and promotions, and rebuilds that keep the name. A struct's value is a tuple."""
 
     uid: int
     name: str
@@ -71,10 +71,15 @@ class Row:
     identity: int  # kept by UPDATE, new after DELETE and INSERT
     rowid: int
     values: dict  # by column uid
+    twin: bool = False  # the second row with its key
 
     @property
     def key(self):
         return self.values[KEY.uid]
+
+    @property
+    def handle(self):
+        return (self.key, "twin") if self.twin else self.key
 
 
 @dataclass
@@ -85,7 +90,7 @@ class State:
     name: str
     table_id: int | None
     columns: tuple
-    rows: dict  # by key
+    rows: dict  # by handle
     updated: frozenset = frozenset()  # identities that an UPDATE of this snapshot wrote
     time: int = 0
     author: str | None = None
@@ -93,3 +98,7 @@ class State:
     listed: bool = False  # DuckLake's own log names the table
     maintenance: bool = False
     merged: bool = False
+
+    @property
+    def repeated(self):
+        return {row.key for row in self.rows.values() if row.twin}

@@ -1,23 +1,47 @@
 """Plays one history, questions it, and shrinks it when an answer is wrong."""
 
+import os
 import random
 import tempfile
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from harness import Catalog
 
-from . import probes
+from . import bulk, probes
+from .oracle import with_returns
 from .question import Question, Refused, Wrong
 from .record import DuckLakeFault, is_invalidated, record
-from .steps import Step, generate
+from .steps import UPKEEP, Step, generate
+
+IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+SIZES = {(3, 1): 45, (4, 2): 42, (8, 3): 12, (20, 8): 1}  # (steps, questions): how many in a hundred
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a seed plays, and on what. Whatever is costly has a small share."""
+
+    steps: int
+    questions: int | None
+    threads: int
+    kind: str | None  # of a catalog in a file
+
+    @classmethod
+    def of(cls, seed):
+        rng = random.Random(f"setting {seed}")
+        [size] = rng.choices(list(SIZES), list(SIZES.values()))
+        [kind] = rng.choices([None, "duckdb", "sqlite"], [98, 1, 1])
+        return cls(*size, 4 if rng.random() < 0.05 else 1, kind)
 
 
 @dataclass
 class Outcome:
     answers: Counter = field(default_factory=Counter)  # by (keyed, "right" or the cause of a refusal)
     faults: Counter = field(default_factory=Counter)  # steps left out since DuckLake itself failed on them
+    played: Counter = field(default_factory=Counter)  # snapshots, and histories with each feature
     wrong: str | None = None
     probe: object = None
 
@@ -28,15 +52,15 @@ class Outcome:
 
 
 @contextmanager
-def scratch_catalog(cli=None):
-    with tempfile.TemporaryDirectory() as folder:
-        catalog = Catalog.new("duckdb", folder).on(cli)
-        yield catalog if catalog.migrating else replace(catalog, path=":memory:")
+def scratch_catalog(cli=None, kind=None):
+    with tempfile.TemporaryDirectory(dir=IN_MEMORY) as folder:
+        catalog = Catalog.new(kind or "duckdb", folder).on(cli)
+        yield catalog if kind or catalog.migrating else replace(catalog, path=":memory:")
 
 
 @contextmanager
-def connected(catalog):
-    con = catalog.connect(threads=1)
+def connected(catalog, threads):
+    con = catalog.connect(threads=threads)
     try:
         yield con
     finally:
@@ -44,24 +68,28 @@ def connected(catalog):
             con.close()
 
 
-def plan(rng, thorough):
-    """(probe, keyed, read_files, plain) for each question. Every cell is always checked, with a key and without."""
-    flip = rng.random() < 0.5
-    asked = [(probes.every_cell, keyed, True, True) for keyed in (True, False)]
-    asked.append((probes.updated_cells, flip, True, True))
-    if thorough or rng.random() < 0.3:  # DuckLake's own scans cost four times as much
-        asked.append((probes.every_cell, flip, False, True))
-    asked.append((rng.choice([probes.snapshots, probes.findings]), not flip, True, True))
-    if thorough:
-        both = (True, False)
-        return asked + [(probe, keyed, files, False) for probe in probes.OPTIONED for keyed in both for files in both]
-    return asked + [(probe, rng.random() < 0.6, rng.random() < 0.8, False) for probe in rng.sample(probes.OPTIONED, 2)]
+def plan(rng, count):
+    """(probe, keyed, read_files, plain) for each question. The first covers every change. No count means all."""
+    both, checks = (True, False), [probes.snapshots, probes.findings, probes.deep_findings]
+    if count is None:
+        plain = [(p, keyed, True, True) for p in (probes.every_cell, probes.updated_cells) for keyed in both]
+        plain += [(probe, False, True, True) for probe in checks]
+        return plain + [(probe, keyed, files, False) for probe in probes.OPTIONED for keyed in both for files in both]
+    first = rng.choice([probes.every_cell, probes.every_cell, probes.wide, probes.feed])
+    plain = {probes.updated_cells: 1, probes.snapshots: 0.4, probes.findings: 0.5, probes.deep_findings: 0.5}
+    weights = dict.fromkeys(probes.OPTIONED, 1) | {probes.blame: 2, probes.diff: 2, probes.schema: 0.5} | plain
+    chosen = [first, *rng.choices(list(weights), list(weights.values()), k=count - 1)]
+    # DuckLake's own scans cost four times as much.
+    return [(p, rng.random() < 0.6, rng.random() > 0.05, not n or p in plain) for n, p in enumerate(chosen)]
 
 
-def question(con, history, seed, outcome, thorough, only):
-    for number, (probe, keyed, read_files, plain) in enumerate(plan(random.Random(seed), thorough)):
+def question(con, history, seed, outcome, count, only):
+    for number, (probe, keyed, read_files, plain) in enumerate(plan(random.Random(f"plan {seed}"), count)):
         if only not in (None, number):
             continue
+        # This probe is always strict, so after expiry it would spend the refusals that a key is allowed.
+        keyed &= probe is not probes.schema or len(history.surviving) == len(history.states)
+        outcome.played["deep checks"] += probe is probes.deep_findings
         try:
             rng = random.Random(f"{seed} {number}")
             probe(Question(con, history, rng, keyed=keyed, read_files=read_files, plain=plain))
@@ -73,11 +101,24 @@ def question(con, history, seed, outcome, thorough, only):
             return
 
 
-def attempt(steps, seed, new_catalog, thorough, only=None):
+def features(history, steps, setting):
+    states = history.states
+    return {
+        "snapshots": len(states) - 1,
+        "with maintenance in a transaction": any(step.has(UPKEEP) and len(step.actions) > 1 for step in steps),
+        "with a column that returned": list(with_returns(states)) != states,
+        "with a repeated key": any(state.repeated for state in states),
+        "with a swap of names": any(step.has({"swap_names", "swap_table"}) for step in steps),
+        "with expired snapshots": len(history.surviving) < len(states),
+        "on several threads": setting.threads > 1,
+    }
+
+
+def attempt(steps, seed, new_catalog, setting, only=None):
     """Steps that DuckLake fails on are counted and left out, and the history is played again without them."""
     outcome, steps, careful = Outcome(), list(steps), False
     while True:
-        with new_catalog() as catalog, connected(catalog) as con:
+        with new_catalog() as catalog, connected(catalog, setting.threads) as con:
             try:
                 history = record(con, catalog.metadata, steps, careful, catalog.migrate_sql())
             except DuckLakeFault as fault:
@@ -88,7 +129,8 @@ def attempt(steps, seed, new_catalog, thorough, only=None):
             if history.states[-1].columns:
                 if catalog.cli:
                     con.take_warnings()  # lakeledger has not run yet
-                question(con, history, seed, outcome, thorough, only)
+                outcome.played.update(features(history, steps, setting))
+                question(con, history, seed, outcome, setting.questions, only)
                 if catalog.cli and not outcome.wrong and (warnings := con.take_warnings()):
                     outcome.wrong = "\n".join([*history.sql, *warnings])
             return outcome
@@ -113,15 +155,31 @@ def shrink(steps, fails):
     return steps
 
 
-def run(seed, new_catalog=scratch_catalog, *, thorough=False, shrinking=True, migrating=False):
-    steps = generate(seed)
+def run_bulk(seed, new_catalog):
+    outcome = Outcome(played=Counter({"with large batches": 1}))
+    with new_catalog() as catalog, connected(catalog, 1 + 3 * (seed // bulk.EVERY % 2)) as con:
+        try:
+            bulk.check(con, random.Random(seed), outcome)
+        except Wrong as wrong:
+            outcome.wrong = str(wrong)
+    return outcome
+
+
+def run(seed, new_catalog=None, *, thorough=False, shrinking=True, migrating=False):
+    setting = Setting.of(seed)
+    new_catalog = new_catalog or partial(scratch_catalog, kind=setting.kind)
+    if seed % bulk.EVERY == bulk.EVERY - 1:
+        return run_bulk(seed, new_catalog)
+    if thorough:
+        setting = replace(setting, steps=max(setting.steps, 8), questions=None)
+    steps = generate(seed, setting.steps)
     if migrating:
         steps.insert(random.Random(seed).randint(2, len(steps)), Step((("migrate", 0),)))
-    outcome = attempt(steps, seed, new_catalog, thorough)
+    outcome = attempt(steps, seed, new_catalog, setting)
     if outcome.wrong and shrinking:
 
         def failure(candidate):
-            return attempt(candidate, seed, new_catalog, thorough, outcome.probe).wrong
+            return attempt(candidate, seed, new_catalog, setting, outcome.probe).wrong
 
         outcome.wrong = failure(shrink(steps, failure)) or outcome.wrong
     return outcome
