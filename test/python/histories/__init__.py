@@ -1,1 +1,1 @@
-"""Seeded random histories: `steps` and `script` make one, `record` plays it, `oracle` says what changed, `probes` asks."""
+"""Random histories: `steps` and `script` make one, `record` plays it, `oracle` says what changed, `probes` asks."""

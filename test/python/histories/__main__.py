@@ -53,7 +53,11 @@ def work(pipe):
     for seed in iter(pipe.recv, None):
         faulthandler.dump_traceback_later(MOST_SECONDS, exit=True)
         cli = clis[seed % len(clis)]
-        options = {"thorough": args.thorough, "shrinking": not args.no_shrink, "migrating": cli and cli.sort == "migrated"}
+        options = {
+            "thorough": args.thorough,
+            "shrinking": not args.no_shrink,
+            "migrating": cli and cli.sort == "migrated",
+        }
         pipe.send(run(seed, cli and partial(scratch_catalog, cli), **options))
 
 
@@ -112,11 +116,13 @@ for seed, outcome in outcomes(seeds):
         where = f" on the {clis[seed % len(clis)].sort} catalog" if args.cli else ""
         print(f"-- seed {seed} is wrong{where}\n{outcome.wrong}\n", flush=True)
     if totals.verdicts.total() % 500 == 0:
-        print(f"-- {totals.verdicts.total()} played, up to about seed {seed}: {len(totals.wrong_seeds)} wrong", flush=True)
+        print(
+            f"-- {totals.verdicts.total()} played, up to about seed {seed}: {len(totals.wrong_seeds)} wrong", flush=True
+        )
 
 print(*totals.lines(), sep="\n")
-spent, played = os.times(), totals.verdicts.total()
-print(f"Seeds {args.first} to {args.first + played - 1} took {spent.children_user + spent.children_system:.0f} CPU-seconds")
+spent, last = os.times(), args.first + totals.verdicts.total() - 1
+print(f"Seeds {args.first} to {last} took {spent.children_user + spent.children_system:.0f} CPU-seconds")
 if seeds:
     print(f"To go on: {len(seeds)} --first {seeds[0]}")
 sys.exit(any(totals.failures()))

@@ -9,18 +9,21 @@ from .question import Wrong
 EVERY = 250  # one seed in so many
 ROWS = 135_000  # of four columns: over 500,000 cells
 COLUMNS = ["id", "a", "b", "c"]
-CELLS = ", ".join(f"('{name}', o.{name}::VARCHAR, n.{name}::VARCHAR)" for name in COLUMNS)
+CELLS = ", ".join(f"['{name}', o.{name}::VARCHAR, n.{name}::VARCHAR]" for name in COLUMNS)
 PAIRS = """
-    SELECT {snapshot}::BIGINT AS snapshot_id, o, n, [{cells}] AS cells,
+    SELECT {snapshot}::BIGINT AS snapshot_id,
+        struct_pack(o.id, o.a, o.b, o.c) AS o, struct_pack(n.id, n.a, n.b, n.c) AS n, [{cells}] AS cells,
         CASE WHEN o.id IS NULL THEN 'insert' WHEN n.id IS NULL THEN 'delete' ELSE 'update' END AS change_type
     FROM memory.s{before} o FULL JOIN memory.s{snapshot} n ON o.id = n.id
     WHERE (o.id, o.a, o.b, o.c) IS DISTINCT FROM (n.id, n.a, n.b, n.c)
 """
 CHANGED = "(SELECT *, unnest(cells) AS cell FROM {pairs}) WHERE cell[2] IS DISTINCT FROM cell[3]"
 IMAGES = """(
-    SELECT snapshot_id, replace(change_type, 'update', 'update_preimage') AS kind, unnest(o) FROM {pairs} WHERE o.id IS NOT NULL
+    SELECT snapshot_id, replace(change_type, 'update', 'update_preimage') AS kind, unnest(o)
+    FROM {pairs} WHERE o.id IS NOT NULL
     UNION ALL
-    SELECT snapshot_id, replace(change_type, 'update', 'update_postimage'), unnest(n) FROM {pairs} WHERE n.id IS NOT NULL
+    SELECT snapshot_id, replace(change_type, 'update', 'update_postimage'), unnest(n)
+    FROM {pairs} WHERE n.id IS NOT NULL
 )"""
 CELL = "change_type, column_name, old_value, new_value"
 # The call, what is taken from its rows, and the same from the states.

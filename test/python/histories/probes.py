@@ -247,7 +247,11 @@ def findings(q, deep=False):
     lost_start = any(state.listed for state in history.states[: q.oldest]) and history.states[q.oldest].columns
     if (lost_start and "expired_start" not in kinds) or (not q.oldest and "expired_start" in kinds):
         problems.add(("expired_start", q.oldest))
-    causes = {"expired_gap": q.has_gap, "repeated_rowids": history.temporary_rowids, "renumbered_rows": history.merged or history.renumbered}
+    causes = {
+        "expired_gap": q.has_gap,
+        "repeated_rowids": history.temporary_rowids,
+        "renumbered_rows": history.merged or history.renumbered,
+    }
     problems |= {(kind, "without cause") for kind, cause in causes.items() if kind in kinds and not cause}
     rowids = [row.rowid for row in history.states[-1].rows.values()]
     if len(set(rowids)) < len(rowids) and not kinds & {"repeated_rowids", "renumbered_rows"}:

@@ -67,7 +67,7 @@ class Question:
 
     @cached_property
     def strict(self):
-        """Settled once the probe has chosen its range. With a key, a refusal that the record foresees is seldom sought."""
+        """Settled once the probe has chosen its range. With a key, a foreseen refusal is seldom sought."""
         # Without rowids or a key to trust, or a state to start from, no best answer can be called right or wrong.
         if (not self.keyed and self.rowids_in_doubt) or (self.start == self.oldest and self.oldest):
             return True

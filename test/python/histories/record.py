@@ -14,12 +14,9 @@ from .steps import MAINTENANCE, UPKEEP
 from .table import KEY, Row, State
 
 TEMPORARY_ROWID = 10**18
-REWRITES = MAINTENANCE.keys() - {"inlining"} | {"migrate"}
+REWRITES = MAINTENANCE.keys() - {"inlining", "no_inlining"} | {"migrate"}
 # Planning DuckLake's catalog queries is most of a recording's cost. The questions run with every optimizer on.
-FEW_OPTIMIZERS = """
-    SELECT string_agg(name) FROM duckdb_optimizers()
-    WHERE name NOT IN ('filter_pushdown', 'unused_columns', 'extension', 'expression_rewriter')
-"""
+OPTIMIZERS = "SELECT string_agg(name) FROM duckdb_optimizers() WHERE name <> 'unused_columns'"
 
 
 class DuckLakeFault(Exception):
@@ -150,7 +147,13 @@ class Recorder:
                 continue
             changes = [change.split(":") for change in changes.split(",") if change]
             created = ["created_table", f'"main"."{state.name}"'] in changes
-            table_id = self.catalog("max(table_id)", "table")[0][0] if created else self.states[-1].table_id if self.states else None
+            table_id = (
+                self.catalog("max(table_id)", "table")[0][0]
+                if created
+                else self.states[-1].table_id
+                if self.states
+                else None
+            )
             kinds = {kind for kind, target in changes if target == str(table_id)}
             self.states.append(
                 replace(
@@ -191,7 +194,9 @@ class Recorder:
         had = {row.identity: row.rowid for row in self.states[-2].rows.values()}
 
         def fit(row, rowid, values):
-            return had.get(row.identity) == rowid if row.rowid < 0 else 3 * (row.values == values) + (row.rowid == rowid)
+            return (
+                had.get(row.identity) == rowid if row.rowid < 0 else 3 * (row.values == values) + (row.rowid == rowid)
+            )
 
         return max(permutations(stored), key=lambda order: sum(fit(a, *b) for a, b in zip(ours, order, strict=True)))
 
@@ -233,7 +238,7 @@ def is_invalidated(con):
 
 def record(con, metadata, steps, careful=False, migration=None):
     """A `careful` run travels back after every step, to find the one that damaged the past."""
-    con.execute(f"SET GLOBAL disabled_optimizers = '{con.execute(FEW_OPTIMIZERS).fetchall()[0][0]}'")
+    con.execute(f"SET GLOBAL disabled_optimizers = '{con.execute(OPTIMIZERS).fetchall()[0][0]}'")
     recorder = Recorder(con, metadata, migration, steps)
     for number, step in enumerate(steps):
         last = number == len(steps) - 1

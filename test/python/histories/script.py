@@ -262,7 +262,9 @@ class Script:
         statements = self.drop(rng) + self.add_again(rng)
         column = self.columns[-1]
         refill = rng.random() < 0.5
-        return statements + (self.set_rows(self.some_keys(rng), f"{column.name} = {self.refill(column)}") if refill else [])
+        return statements + (
+            self.set_rows(self.some_keys(rng), f"{column.name} = {self.refill(column)}") if refill else []
+        )
 
     def call(self, column, name):
         if column.uid in self.returned:
@@ -333,8 +335,8 @@ def maintenance_sql(action, surviving):
             return f"CALL ducklake_rewrite_data_files('lake', delete_threshold => {rng.choice([0.01, 0.5])})"
         case "checkpoint":
             return "CHECKPOINT lake"
-        case "inlining":
-            return f"CALL lake.set_option('data_inlining_row_limit', {rng.choice([0, 10, 10])})"
+        case "inlining" | "no_inlining":
+            return f"CALL lake.set_option('data_inlining_row_limit', {10 if verb == 'inlining' else 0})"
         case "expire":
             expired = rng.sample(old, min(len(old), rng.choice([1, 1, 2])))
         case _:

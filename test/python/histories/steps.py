@@ -6,22 +6,23 @@ from dataclasses import dataclass
 WRITES = {"insert": 5, "update": 8, "delete": 3, "merge": 2, "same": 1, "rekey": 1, "reload": 1, "other": 1}
 ALTERS = {"add": 3, "drop": 2, "rename": 2, "promote": 2, "field": 2, "comment": 1, "swap_names": 1, "renew_column": 1}
 ALONE = {"rebuild": 3, "swap_table": 1, "rename_table": 2, "partition": 3, "sort": 3, "other": 3}
-UPKEEP = {"flush": 3, "compact": 3, "rewrite": 2}  # what a transaction can hold
+# What a transaction can hold. DuckLake 1.0 refuses one in which a merge or a rewrite finds work and rows change too.
+UPKEEP = {"flush": 6, "compact": 1, "rewrite": 1}
 EXPIRY = {"expire": 1, "expire_oldest": 1}
-MAINTENANCE = UPKEEP | {"checkpoint": 3, "inlining": 1} | EXPIRY
+MAINTENANCE = {"flush": 3, "compact": 3, "rewrite": 2, "checkpoint": 3, "inlining": 0.5, "no_inlining": 0.5} | EXPIRY
 
 SHAPES = {"write": 6, "many": 1, "alter": 1, "alone": 1.5, "upkeep": 1.5, "race": 0.5, "remake": 0.15}
-# A short history that draws evenly on everything seldom has two steps that bear on each other. So each has a theme or two.
+# Few steps drawn evenly from everything seldom bear on each other, so each history has a theme or two.
 THEMES = [
-    {"many": 6},
-    {"upkeep": 9},
-    {"upkeep": 5, "race": 3},
-    {"alter": 6},
-    {"alone": 5},
-    {"expiry": 3, "upkeep": 3},
-    {"upkeep_within": 5},
-    {"absence": 4},
-    {"repeat": 4},
+    {"many": 9},
+    {"upkeep": 12},
+    {"upkeep": 6, "race": 5},
+    {"alter": 9},
+    {"alone": 8},
+    {"expiry": 6, "upkeep": 4},
+    {"upkeep_within": 10},
+    {"absence": 10},
+    {"repeat": 10},
 ]
 
 
@@ -76,4 +77,4 @@ def generate(seed, length=9):
     steps = [one(WRITES)]  # maintenance needs something to work on
     while len(steps) < length:
         steps += episode(pick(shapes)[0])
-    return [one({"inlining": 1}), one({"create": 1}), *steps]
+    return [*[one({"no_inlining": 1})] * (rng.random() < 0.33), one({"create": 1}), *steps]

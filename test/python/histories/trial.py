@@ -17,7 +17,7 @@ from .record import DuckLakeFault, is_invalidated, record
 from .steps import UPKEEP, Step, generate
 
 IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-SIZES = {(3, 1): 45, (4, 2): 42, (8, 3): 12, (20, 8): 1}  # (steps, questions): how many in a hundred
+SIZES = {(3, 1): 60, (4, 2): 31, (8, 3): 8, (20, 8): 1}  # (steps, questions): how many in a hundred
 
 
 @dataclass(frozen=True)
