@@ -54,7 +54,7 @@ def steps_of(*transactions):
     ids=", ".join,
 )
 def test_scripted_history(transactions, cli):
-    setting = Setting(steps=len(transactions), questions=8, threads=4, kind=None)
+    setting = Setting(steps=len(transactions), questions=None, threads=4, kind=None)
     outcome = attempt(steps_of("create", *transactions), 0, lambda: scratch_catalog(cli), setting)
     assert_not_wrong(outcome)
     assert not outcome.faults

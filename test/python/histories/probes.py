@@ -4,6 +4,8 @@ from collections import Counter
 from functools import cache
 from itertools import pairwise
 
+from cli import perform
+
 from . import repeats
 from .oracle import compare
 from .question import Refused, Wrong
@@ -267,6 +269,19 @@ def findings(q, deep=False):
 
 def deep_findings(q):
     findings(q, deep=True)
+
+
+def findings_by_stored_key(q):
+    """Storing the key makes a commit that the record lacks, so no question may follow this one."""
+    store = f"CALL set_table_key('{q.history.name}', ['id'])"
+    q.sql += f"{store};\n"
+    perform(q.con, store)
+    rows = q.ask("check_history", ", deep := true", may_refuse=False, timed=False)
+    found = {row["snapshot_id"] for row in rows if row["finding"] == "repeated_key"}
+    repeating = {state.snapshot for state in q.states if state.repeated}
+    began = {after.snapshot for before, after in pairwise(q.states) if after.repeated - before.repeated}
+    if any(row["finding"] == "mismatch" for row in rows) or found - repeating or (began - found and not q.expired):
+        raise Wrong(f"{q.sql}found {[(r['finding'], r['snapshot_id']) for r in rows]}, and keys repeat from {began}")
 
 
 OPTIONED = [feed, paired, wide, summary, schema, diff, blame]

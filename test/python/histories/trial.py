@@ -84,12 +84,17 @@ def plan(rng, count):
 
 
 def question(con, history, seed, outcome, count, only):
-    for number, (probe, keyed, read_files, plain) in enumerate(plan(random.Random(f"plan {seed}"), count)):
+    rng = random.Random(f"plan {seed}")
+    planned, repeats = plan(rng, count), any(state.repeated for state in history.states)
+    if rng.random() < (0.3 if repeats else 0.01) or count is None:
+        # A key cannot be stored while it repeats.
+        planned += [] if history.states[-1].repeated else [(probes.findings_by_stored_key, True, True, True)]
+    for number, (probe, keyed, read_files, plain) in enumerate(planned):
         if only not in (None, number):
             continue
         # This probe is always strict, so after expiry it would spend the refusals that a key is allowed.
         keyed &= probe is not probes.schema or len(history.surviving) == len(history.states)
-        outcome.played["deep checks"] += probe is probes.deep_findings
+        outcome.played["deep checks"] += probe in (probes.deep_findings, probes.findings_by_stored_key)
         try:
             rng = random.Random(f"{seed} {number}")
             probe(Question(con, history, rng, keyed=keyed, read_files=read_files, plain=plain))
