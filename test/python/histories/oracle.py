@@ -47,13 +47,16 @@ def with_returns(states):
         for column in state.columns:
             if column.uid not in uids:
                 uids[column.uid] = gone.pop(column.name.lower(), column.uid)
+        had = {uids[column.uid]: column.uid for column in before}
+        renewed = any(had.get(uids[uid], uid) != uid for uid in present)
         before = state.columns or before
         if any(uids[uid] != uid for uid in present):
             rows = {
                 handle: replace(row, values={uids[uid]: value for uid, value in row.values.items()})
                 for handle, row in state.rows.items()
             }
-            state = replace(state, columns=tuple(replace(c, uid=uids[c.uid]) for c in state.columns), rows=rows)
+            columns = tuple(replace(column, uid=uids[column.uid]) for column in state.columns)
+            state = replace(state, columns=columns, rows=rows, renewed=renewed)
         yield state
 
 
@@ -104,7 +107,8 @@ def compare(before, after, rules, shaky=False, confirmed=None):
                 continue
             by_rowid_alone = old.key != new.key or not found.cells
             lost = shaky or max(old.rowid, new.rowid) >= TEMPORARY_ROWID
-            found.optional = by_rowid_alone and (rules.keyed and lost or not found.cells and is_gap(before, after))
+            net = is_gap(before, after) or after.renewed
+            found.optional = by_rowid_alone and (rules.keyed and lost or not found.cells and net)
             if found.optional and confirmed and not confirmed(found):
                 if old.key != new.key:
                     yield from (change(old, None), change(None, new))

@@ -98,6 +98,7 @@ class State:
     listed: bool = False  # DuckLake's own log names the table
     maintenance: bool = False
     merged: bool = False
+    renewed: bool = False  # the commit dropped a column and added one of that name, so only values are compared
 
     @property
     def repeated(self):
