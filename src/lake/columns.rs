@@ -22,6 +22,8 @@ pub fn find_column<'a>(columns: &'a [Column], name: &str, table: &str) -> Result
 #[derive(Debug, Clone)]
 struct Definition {
     span: Span,
+    /// From its end to the one that the catalog gives it, where they differ.
+    stale: Option<Span>,
     parent: Option<ColumnId>,
     stored_type: String,
     /// With a placeholder shape.
@@ -59,10 +61,16 @@ impl ColumnHistory {
     fn end_overlaps(&mut self) {
         let begins: BTreeSet<_> =
             self.0.iter().map(|definition| (definition.column.id, definition.span.begin)).collect();
-        for Definition { span, column, .. } in &mut self.0 {
+        for Definition { span, stale, column, .. } in &mut self.0 {
             let next = begins.range((column.id, span.begin.next())..).next().filter(|(id, _)| *id == column.id);
-            span.end = span.end.into_iter().chain(next.map(|(_, begin)| *begin)).min();
+            *stale = next.filter(|(_, begin)| span.contains(*begin)).map(|&(_, begin)| Span { begin, end: span.end });
+            span.end = stale.map(|stale| stale.begin).or(span.end);
         }
+    }
+
+    /// A column's id for each earlier definition of it that the catalog leaves open at a snapshot.
+    pub fn stale_at(&self, at: SnapshotId) -> Vec<ColumnId> {
+        self.0.iter().filter(|own| own.stale.is_some_and(|span| span.contains(at))).map(|own| own.column.id).collect()
     }
 
     /// Each top-level column's whole life, in order of id.
@@ -190,7 +198,7 @@ impl Lake {
                 default: default.map(|text| if is_expression { text } else { literal(&text) }),
             };
             let span = Span::read(&row, self.head)?;
-            let definition = Definition { span, parent: row.get(4)?, stored_type: row.get(6)?, column };
+            let definition = Definition { span, stale: None, parent: row.get(4)?, stored_type: row.get(6)?, column };
             histories.entry(row.get(2)?).or_default().0.push(definition);
         }
         histories.values_mut().for_each(ColumnHistory::end_overlaps);

@@ -113,8 +113,13 @@ fn state(storage: &Storage, at: SnapshotId, columns: &[&Column]) -> Result<Strin
 }
 
 fn read(storage: &Storage, source: &str, suffix: &str, at: SnapshotId, columns: &[&Column]) -> Result<String> {
-    let stored = storage.columns.at(at)?;
-    let aliases = join(stored.iter().map(|column| format!("s{}", column.id)), ", ");
+    let (stored, stale) = (storage.columns.at(at)?, storage.columns.stale_at(at));
+    // DuckLake shows a column once for each name left open, and reads it right only if one of them is asked for.
+    let aliases = stored.iter().flat_map(|column| {
+        let own = stale.iter().enumerate().filter(|(_, id)| **id == column.id);
+        own.map(|(nth, _)| format!("stale{nth}")).chain([format!("s{}", column.id)])
+    });
+    let aliases = join(aliases, ", ");
     Ok(format!(
         "SELECT rowid AS rid, snapshot_id AS stamp, filename AS file, file_row_number AS pos{}
          FROM {source} scanned({aliases}) {suffix}",
