@@ -172,7 +172,8 @@ fn joined(batch: &Batch, mut parts: Rel, matching: Matching, fields: &Fields, ty
             Matching::Key => key.collect(),
             Matching::KeyThenRowid => key.map(unless_linked).chain(["link".into()]).collect(),
             Matching::RepeatedKey => {
-                let on_both = (0..batch.slots.len()).filter(|&at| batch.slots[at].was.is_some());
+                let on_both = (0..batch.slots.len())
+                    .filter(|&at| batch.slots[at].was.is_some() && batch.slots[at].is_stored(Side::New));
                 let content = format!("[{}]::VARCHAR", join(on_both.map(|at| format!("v{at}::VARCHAR")), ", "));
                 let content = format!("CASE WHEN repeated_at IS NOT NULL AND link IS NULL THEN encode({content}) END");
                 let parts = join(key.clone(), ", ");

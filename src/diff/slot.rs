@@ -1,6 +1,6 @@
 //! One column of a batch, on both sides.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::comparison::{Comparison, differs};
 use super::convert::{Missing, Replacement, carry};
@@ -20,6 +20,8 @@ pub struct Slot {
     pub compared: bool,
     /// Whether the sides are unrelated tables, so that the old one has no default for a column that it lacks.
     apart: bool,
+    /// Whether the step dropped it. It returns later, so the old side's rows show it.
+    leaves: bool,
     /// What lies between each side's column and the field's.
     replacements: [Vec<Replacement>; 2],
 }
@@ -35,20 +37,41 @@ impl Slot {
         let others = fields.matched_or_filtered().map(|field| (field.thread, (field, false)));
         let needed: HashMap<_, _> =
             others.chain(fields.compared.iter().map(|field| (field.thread, (field, true)))).collect();
+        let stays: HashSet<Thread> = after.iter().map(|(thread, _)| *thread).collect();
+        let leaving = |(thread, was): &(Thread, Column)| {
+            let &(field, _) = needed.get(thread).filter(|(field, _)| field.live)?;
+            if stays.contains(thread) || fields.key.iter().any(|part| part.thread == *thread) {
+                return None;
+            }
+            let (old, new, replacements) =
+                (was.clone(), was.clone(), [replacements(field, Side::Old, was), Vec::new()]);
+            let (field, was) = (field.clone(), Some(was.clone()));
+            Some(Self { field, old, new, was, compared: false, apart, leaves: true, replacements })
+        };
+        let leaving: Vec<Self> = before.iter().filter_map(leaving).collect();
         let before: HashMap<Thread, &Column> = before.iter().map(|(thread, column)| (*thread, column)).collect();
         let slot = |(thread, new): &(Thread, Column)| {
             let (&(field, compared), was) = (needed.get(thread)?, before.get(thread).map(|&was| was.clone()));
             let old = was.clone().filter(|was| apart || was.id != new.id).unwrap_or_else(|| new.clone());
             let of_old = was.as_ref().map_or(Vec::new(), |_| replacements(field, Side::Old, &old));
             let replacements = [of_old, replacements(field, Side::New, new)];
-            Some(Self { field: field.clone(), old, new: new.clone(), was, compared, apart, replacements })
+            Some(Self {
+                field: field.clone(),
+                old,
+                new: new.clone(),
+                was,
+                compared,
+                apart,
+                leaves: false,
+                replacements,
+            })
         };
-        after.iter().filter_map(slot).collect()
+        after.iter().filter_map(slot).chain(leaving).collect()
     }
 
     /// Whether a side can be asked for it.
     pub fn is_stored(&self, side: Side) -> bool {
-        side == Side::New || !self.apart || self.was.is_some()
+        if side == Side::New { !self.leaves } else { !self.apart || self.was.is_some() }
     }
 
     /// Whether each side has the field as another column, so that even a row that was not written may have changed.
@@ -77,6 +100,7 @@ impl Slot {
     /// A value of one side in the type that results give it. It is NULL from before the column existed.
     pub(super) fn typed(&self, side: Side, value: String) -> String {
         match (side, &self.was) {
+            (Side::New, _) if self.leaves => Missing::Null.value(&self.field.column),
             (Side::New, _) => carry(value, &self.new, &self.replacements[1], &self.field.column),
             (Side::Old, None) => Missing::Null.value(&self.field.column),
             (Side::Old, Some(was)) => {

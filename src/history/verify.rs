@@ -135,8 +135,9 @@ impl<'a> Witness<'a> {
     }
 }
 
+/// A column that the step drops is left out: it also goes from the rows that did not change.
 fn stored(slots: &[Slot], side: Side) -> impl Iterator<Item = (usize, &Slot)> {
-    slots.iter().enumerate().filter(move |(_, slot)| slot.is_stored(side))
+    slots.iter().enumerate().filter(move |(_, slot)| slot.is_stored(side) && slot.is_stored(Side::New))
 }
 
 /// What the engine says that each step added, less what it removed.

@@ -4,6 +4,7 @@
 //! user's column named `rowid` would hide the real one, so all columns are aliased by position. The snapshot that
 //! they report for a row is not to be trusted, and is not used as one.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::files::column_list;
@@ -12,7 +13,7 @@ use super::storage::Storage;
 use super::window::Window;
 use crate::diff::{Side, Source, as_columns, merged, no_images};
 use crate::host::Result;
-use crate::lake::{Column, SnapshotId};
+use crate::lake::{Column, ColumnId, SnapshotId};
 use crate::sql::{BARRIER, Rel, fill, join, literal};
 
 #[derive(Clone)]
@@ -43,6 +44,9 @@ impl Source for Scan {
         let Window { before, after, single } = self.window;
         // The feed would take such a file's rows for those of its first snapshot.
         let (single, state) = (single && !self.storage.has_unlisted_stamps, |at, of| state(&self.storage, at, of));
+        // It also lacks a column that the commit dropped.
+        let left: HashSet<ColumnId> = self.storage.columns.at(after)?.iter().map(|column| column.id).collect();
+        let single = single && columns.iter().all(|column| left.contains(&column.id));
         let existed = self.storage.lake.object_at(self.storage.table.id, before).is_some();
         let rows = if single {
             let [own, other] = self.oriented(["ducklake_table_deletions", "ducklake_table_insertions"]);
