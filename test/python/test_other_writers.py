@@ -7,7 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import cache
 from itertools import pairwise
 
@@ -27,6 +27,7 @@ CASES = [
 ]
 EVERY_CHANGE = "change_types := ['insert', 'update', 'delete']"
 KEY = "key := ['id']"
+NO_STAMPS = "Snapshot filter was specified but snapshot column was not present in file"  # DuckLake's own words
 KEYED = pytest.mark.parametrize("keyed", [True, False], ids=["key", "rowid"])
 
 
@@ -62,6 +63,10 @@ class History:
             con.execute(f"ATTACH 'ducklake:{copy}' AS lake (AUTOMATIC_MIGRATION); USE lake")
         return con
 
+    @property
+    def unstamped(self):
+        return any(state.verb in self.program.unstamped for state in self.states)
+
     @contextmanager
     def refusals(self, keyed):
         """Lets an error pass only if it names harm that the writer really did."""
@@ -70,7 +75,8 @@ class History:
         except duckdb.Error as error:
             message = str(error).split("\nLINE")[0]
             renumbered = not keyed and any(state.verb in self.program.renumbers for state in self.states)
-            if not (renumbered and "rowid" in message or self.script in self.program.loses and "flush" in message):
+            causes = {"rowid": renumbered, "flush": self.script in self.program.loses, NO_STAMPS: self.unstamped}
+            if not any(holds and words in message for words, holds in causes.items()):
                 raise
 
 
@@ -119,6 +125,11 @@ def undo(con, history, call, expected):
 
 def contents(con):
     return sorted(con.execute("FROM t").to_arrow_table().to_pylist(), key=lambda row: row["id"] or 0)
+
+
+def test_ducklake_itself_fails_only_where_a_file_lacks_its_snapshots(history, reader):
+    with pytest.raises(duckdb.Error, match=NO_STAMPS) if history.unstamped else nullcontext():
+        reader.execute(f"FROM t AT (VERSION => {history.states[1].snapshot})").fetchall()
 
 
 @KEYED

@@ -28,6 +28,7 @@ class Writer:
     signs = True
     renumbers = ("merge_adjacent",)  # steps after which a rowid may be another row's
     loses = ()  # scripts in which a flush drops rows of the past
+    unstamped = ()  # steps that write a file of several snapshots, and leave out each row's own
     cannot = ()  # scripts that the writer itself fails on
 
     def __init__(self, folder):
@@ -207,6 +208,7 @@ class Dataframe(Writer):
 
     home, catalog, updates_in_place, limit = "writers", "lake.sqlite", False, 0
     renumbers = ("merge_adjacent", "overwrite", "rewrite")
+    unstamped = ("merge_adjacent",)
     cannot = ("columns", "promotion")  # its update takes a column's type from the old file
 
     def call(self, function, *arguments, **options):
