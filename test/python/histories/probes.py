@@ -189,7 +189,7 @@ def credits_at_end(q):
         credits, parked = {}, {}
         for handle, row in after.rows.items():
             parked[handle] = left = old_parked.get(origins[handle], {})
-            as_before = {uid for uid in has - had if uid in left and left[uid] == row.values[uid]}
+            as_before = {uid for uid in has - had if uid in left and q.rules.same(left[uid], row.values[uid])}
             credited = (edits.get(handle, set()) | (has - had)) - as_before
             credits[handle] = old_credits.get(origins[handle], {}) | dict.fromkeys(credited, commit(after))
     return credits
