@@ -34,6 +34,7 @@ pub const FUNCTIONS: &[&Function] = &[
     &snapshots::tag::FUNCTION,
     &snapshots::drop_tag::FUNCTION,
     &snapshots::list_tags::FUNCTION,
+    &snapshots::ledger_log::FUNCTION,
     &write::with_transaction::FUNCTION,
     // Comments and views
     &comments::set_table::FUNCTION,

@@ -1,8 +1,9 @@
 //! A connection of our own to the caller's database.
 
+use std::any::Any;
 use std::ptr::null_mut;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use libduckdb_sys as ffi;
 
@@ -24,6 +25,7 @@ pub struct Connection {
     cancelled: AtomicBool,
     /// While set, the caller's interrupt is not passed on.
     shielded: AtomicBool,
+    kept: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 // SAFETY: DuckDB locks a connection for each statement, and `duckdb_interrupt` is made for other threads.
@@ -44,6 +46,7 @@ impl Connection {
                 database,
                 cancelled: AtomicBool::new(false),
                 shielded: AtomicBool::new(false),
+                kept: Mutex::default(),
             })
         }
     }
@@ -52,6 +55,15 @@ impl Connection {
     pub fn sibling(&self) -> Result<Self> {
         let sibling = self.database.connect()?;
         sibling.set_search_path(BUILT_INS_ONLY).map(|()| sibling)
+    }
+
+    /// Carries one value from bind to execution. It must not hold this connection, which would then never close.
+    pub fn keep<T: Any + Send>(&self, value: T) {
+        *self.kept.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(value));
+    }
+
+    pub fn kept<T: Any + Clone>(&self) -> Option<T> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.downcast_ref().cloned()
     }
 
     pub(super) fn search_path(&self) -> Result<String> {

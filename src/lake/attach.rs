@@ -1,12 +1,14 @@
 //! An attached lake, opened at one snapshot.
 
-use std::sync::{Arc, Mutex};
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::SnapshotId;
 use super::attachment::Attachment;
 use super::home::Home;
-use super::objects::{self, Object, Schema};
-use super::snapshots::Loaded;
+use super::mirror::NAMES;
+use super::records::KeyEntry;
+use super::timeline::Timeline;
+use super::{Snapshot, SnapshotId};
 use crate::host::{Connection, Result};
 use crate::sql::literal;
 
@@ -42,17 +44,32 @@ pub struct Lake {
     pub pinned: bool,
     /// The latest snapshot, or the pin.
     pub head: SnapshotId,
-    /// The oldest snapshot that has not expired.
+    /// The oldest snapshot that it shows.
     pub oldest: SnapshotId,
+    /// Whether some snapshot has expired.
+    pub any_expired: bool,
     /// Tells this attach from any other in the database.
     pub oid: i64,
+    pub(super) timeline: Arc<Timeline>,
+    /// Amendments and keys change with no snapshot, so these two last no longer than the `Lake`.
     pub(super) loaded: Arc<Mutex<Loaded>>,
-    pub(super) schemas: Arc<[Schema]>,
-    /// Every name that a table or view has had, oldest first.
-    pub(super) objects: Arc<[Object]>,
-    /// Likewise for those in nested schemas, which no name finds. Their `schema` is the whole path.
-    pub(super) nested: Arc<[Object]>,
+    pub(super) keys: Arc<OnceLock<Vec<KeyEntry>>>,
+    /// Set when it also shows the snapshots that only the archive has.
+    pub(super) past: Option<Arc<Past>>,
+    /// Those of them that it leaves out, because the archive lacks the rows of the table in question.
+    pub(super) hidden: Arc<[RangeInclusive<SnapshotId>]>,
 }
+
+/// The snapshots from some id up to the head, as far back as a call has needed them.
+type Loaded = (Option<SnapshotId>, Arc<[Snapshot]>);
+
+pub(super) struct Past {
+    pub live: Lake,
+    pub last_expired: SnapshotId,
+}
+
+/// A timeline with the attach, the head and the count of snapshots that it was read at.
+type Kept = ((i64, SnapshotId, i64), Arc<Timeline>);
 
 impl Lake {
     pub(super) fn open(db: &Arc<Connection>, attachment: &Attachment) -> Result<Self> {
@@ -64,28 +81,39 @@ impl Lake {
         };
         let (snapshots, metadata) = (home.table("ducklake_snapshot"), home.table("ducklake_metadata"));
         let bounds = db.query(&format!(
-            "SELECT min(snapshot_id), {head}, (SELECT value FROM {metadata} WHERE key = 'version') FROM {snapshots}"
+            "SELECT min(snapshot_id) AS oldest, {head} AS head, count(*) AS count, max(snapshot_id) AS last,
+                    (SELECT value FROM {metadata} WHERE key = 'version') AS version
+             FROM {snapshots}"
         ))?;
-        let mut lake = Self {
+        let (bounds, name) = (&bounds[0], &attachment.name);
+        let (head, count) = (bounds.named("head")?, bounds.named("count")?);
+        let (spec, stamp) = (Spec::of(name, &bounds.named::<String>("version")?)?, (attachment.oid, head, count));
+        // What bind read serves the execution, unless a commit or an expiry came between.
+        let timeline = match db.kept::<Kept>().filter(|kept| kept.0 == stamp) {
+            Some((_, timeline)) => timeline,
+            None => Arc::new(Timeline::load(db, &NAMES.live(&home, "true"), &home.data_path, head)?),
+        };
+        db.keep::<Kept>((stamp, timeline.clone()));
+        Ok(Self {
             db: db.clone(),
-            name: attachment.name.clone(),
+            name: name.clone(),
             home,
-            spec: Spec::of(&attachment.name, &bounds[0].get::<String>(2)?)?,
+            spec,
             read_only: attachment.read_only,
             pinned,
-            oldest: bounds[0].get(0)?,
-            head: bounds[0].get(1)?,
+            oldest: bounds.named("oldest")?,
+            any_expired: count <= bounds.named("last")?,
+            head,
             oid: attachment.oid,
+            timeline,
             loaded: Arc::default(),
-            schemas: Arc::default(),
-            objects: Arc::default(),
-            nested: Arc::default(),
-        };
-        objects::load(&mut lake)?;
-        Ok(lake)
+            keys: Arc::default(),
+            past: None,
+            hidden: Arc::default(),
+        })
     }
 
-    /// The same lake as it stands now. Inside a transaction, that is as the transaction sees it.
+    /// The same lake as it stands now. Inside a transaction, that is as the transaction sees it. It shows no past.
     pub fn reopen(&self, db: &Arc<Connection>) -> Result<Self> {
         match Attachment::all(db)?.iter().find(|attachment| attachment.name == self.name) {
             Some(attachment) => Self::open(db, attachment),

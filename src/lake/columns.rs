@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::ids::id_list;
-use super::{Column, ColumnId, Lake, ObjectId, Shape, SnapshotId, Span};
-use crate::host::Result;
+use super::{Column, ColumnId, Shape, SnapshotId, Span};
+use crate::host::{Result, Row};
 use crate::sql::types::NULL_TYPE;
 use crate::sql::{literal, nearest, same_name};
 
@@ -49,6 +48,35 @@ impl Life {
 pub struct ColumnHistory(Vec<Definition>);
 
 impl ColumnHistory {
+    /// From one table's rows of [`super::mirror::COLUMNS`].
+    pub(super) fn read(mut rows: Vec<Row>, head: SnapshotId) -> Result<Self> {
+        rows.sort_by_cached_key(|row| row.named::<i64>("column_order").ok());
+        let definition = |row: &Row| {
+            let is_expression =
+                row.named::<Option<String>>("default_value_type")?.is_some_and(|kind| kind == "expression");
+            // DuckLake stores "no default" as the text NULL.
+            let default = row.named::<Option<String>>("default_value")?.filter(|text| text != "NULL");
+            let column = Column {
+                id: row.named("column_id")?,
+                name: row.named("column_name")?,
+                shape: Shape::Struct(Vec::new()),
+                nullable: row.named::<Option<bool>>("nulls_allowed")?.unwrap_or(true),
+                initial_default: row.named("initial_default")?,
+                default: default.map(|text| if is_expression { text } else { literal(&text) }),
+            };
+            let (parent, stored_type) = (row.named("parent_column")?, row.named("column_type")?);
+            Ok(Definition { span: Span::read(row, head)?, stale: None, parent, stored_type, column })
+        };
+        let definitions = rows.iter().map(definition).collect::<Result<_>>()?;
+        Ok(Self::of(definitions))
+    }
+
+    fn of(definitions: Vec<Definition>) -> Self {
+        let mut history = Self(definitions);
+        history.end_overlaps();
+        history
+    }
+
     pub fn at(&self, at: SnapshotId) -> Result<Vec<Column>> {
         let mut by_parent: HashMap<_, Vec<_>> = HashMap::new();
         for definition in self.0.iter().filter(|definition| definition.span.contains(at)) {
@@ -166,48 +194,4 @@ fn sql_type(stored: &str) -> Result<String> {
         | "interval" | "varchar" | "blob" | "uuid" | "json" | "variant" | "geometry" => stored.to_uppercase(),
         _ => bail!("the catalog holds a column of type {stored}, which this version of lakeledger does not know"),
     })
-}
-
-impl Lake {
-    pub fn columns(&self, table: ObjectId, at: SnapshotId) -> Result<Vec<Column>> {
-        self.column_histories(&[table])?.remove(&table).unwrap_or_default().at(at)
-    }
-
-    pub fn column_histories(&self, tables: &[ObjectId]) -> Result<HashMap<ObjectId, ColumnHistory>> {
-        let mut histories: HashMap<_, ColumnHistory> = tables.iter().map(|&id| (id, Default::default())).collect();
-        let sql = format!(
-            "SELECT begin_snapshot, end_snapshot, table_id, column_id, parent_column, column_name, column_type,
-                    nulls_allowed::BOOLEAN, initial_default, default_value, default_value_type, column_order
-             FROM {} WHERE table_id IN {} AND begin_snapshot <= {}",
-            self.meta("ducklake_column"),
-            id_list(tables),
-            self.head,
-        );
-        let mut rows = self.db.query(&sql)?;
-        rows.sort_by_cached_key(|row| row.get::<i64>(11).ok());
-        for row in rows {
-            let is_expression = row.get::<Option<String>>(10)?.is_some_and(|kind| kind == "expression");
-            // DuckLake stores "no default" as the text NULL.
-            let default = row.get::<Option<String>>(9)?.filter(|text| text != "NULL");
-            let column = Column {
-                id: row.get(3)?,
-                name: row.get(5)?,
-                shape: Shape::Struct(Vec::new()),
-                nullable: row.get::<Option<bool>>(7)?.unwrap_or(true),
-                initial_default: row.get(8)?,
-                default: default.map(|text| if is_expression { text } else { literal(&text) }),
-            };
-            let span = Span::read(&row, self.head)?;
-            let definition = Definition { span, stale: None, parent: row.get(4)?, stored_type: row.get(6)?, column };
-            histories.entry(row.get(2)?).or_default().0.push(definition);
-        }
-        histories.values_mut().for_each(ColumnHistory::end_overlaps);
-        Ok(histories)
-    }
-}
-
-impl Lake {
-    pub fn load_definitions(&self, _: &[ObjectId]) -> Result<()> {
-        Ok(())
-    }
 }

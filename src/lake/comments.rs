@@ -1,54 +1,10 @@
-//! Comments on tables, views and columns, as the catalog versions them.
+//! Writes comments, and reads those on a view's columns.
 
-use super::ids::id_list;
-use super::{ColumnId, Lake, ObjectId, SnapshotId, Span, Spec, placeholders};
-use crate::host::{Call, Result, Row};
-use crate::sql::{fill, literal};
-
-#[derive(Debug, Clone)]
-pub struct Comment {
-    pub object: ObjectId,
-    /// None for the comment on the table or view itself.
-    pub column: Option<ColumnId>,
-    pub span: Span,
-    pub text: String,
-}
-
-/// Clearing a comment writes a live row with a NULL value.
-const COMMENTS: &str = "
-    SELECT * FROM (
-        SELECT begin_snapshot, end_snapshot, object_id, NULL::BIGINT, value FROM {tags}
-        WHERE object_id IN {ids} AND key = 'comment'
-        UNION ALL
-        SELECT begin_snapshot, end_snapshot, table_id, column_id, value FROM {column_tags}
-        WHERE table_id IN {ids} AND key = 'comment'
-    ) WHERE value IS NOT NULL AND begin_snapshot <= {head}";
+use super::{Lake, ObjectId, SnapshotId, Spec, placeholders};
+use crate::host::{Call, Result};
+use crate::sql::literal;
 
 impl Lake {
-    /// Every comment that these tables and views, and their columns, have had. Oldest first.
-    pub fn comments(&self, objects: &[ObjectId]) -> Result<Vec<Comment>> {
-        let sql = fill(
-            COMMENTS,
-            &[
-                ("tags", &self.meta("ducklake_tag")),
-                ("column_tags", &self.meta("ducklake_column_tag")),
-                ("ids", &id_list(objects)),
-                ("head", &self.head.to_string()),
-            ],
-        );
-        let read = |row: &Row| {
-            Ok(Comment {
-                span: Span::read(row, self.head)?,
-                object: row.get(2)?,
-                column: row.get(3)?,
-                text: row.get(4)?,
-            })
-        };
-        let mut comments = self.db.query(&sql)?.iter().map(read).collect::<Result<Vec<_>>>()?;
-        comments.sort_by_key(|comment| comment.span.begin);
-        Ok(comments)
-    }
-
     /// Pairs of name and comment for a view's columns, in order of name.
     pub fn view_column_comments(&self, view: ObjectId, at: SnapshotId) -> Result<Vec<(String, String)>> {
         if self.spec < Spec::V1_1 {

@@ -11,6 +11,12 @@ id!(
     ObjectId
 );
 
+impl Default for SnapshotId {
+    fn default() -> Self {
+        Self::ORIGIN
+    }
+}
+
 impl SnapshotId {
     /// Before the lake's first snapshot, when nothing exists.
     pub const ORIGIN: Self = Self(-1);

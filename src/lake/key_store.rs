@@ -1,6 +1,8 @@
 //! Writes a table's stored key.
 
 use super::edit::{self, Edit};
+use super::log::{Entry, key_text};
+use super::store::KeyEntry;
 use super::{Column, Location, Object, find_column, store};
 use crate::host::{Call, Result, Value};
 
@@ -27,6 +29,18 @@ impl Edit {
         if same_name && stored.map(|entry| &entry.column).eq(&wanted) {
             return Ok(());
         }
+        let entry = |column: &Option<_>| KeyEntry {
+            table: table.id,
+            schema_name: table.schema.clone(),
+            table_name: table.name.clone(),
+            column: column.clone(),
+        };
+        let holder =
+            self.lake.lineage(table).into_iter().rfind(|name| entries.iter().any(|entry| entry.table == name.id));
+        let old: Vec<_> =
+            entries.into_iter().filter(|entry| Some(entry.table) == holder.as_ref().map(|name| name.id)).collect();
+        let logged = Entry::of_key(&wanted.iter().map(entry).collect::<Vec<_>>());
+        self.log(Entry { snapshot: Some(self.lake.head), old_value: key_text(&old), ..logged });
         let row = |(position, column): (i64, Option<_>)| -> Vec<Value> {
             let (id, name): (Option<super::ColumnId>, Option<String>) = column.unzip();
             let (schema, table_name) = (table.schema.as_str(), table.name.as_str());

@@ -1,14 +1,16 @@
 //! DuckLake's catalog: names, versions and the commit. What differs between its versions is here.
 //!
 //! [`locate`] turns a user's name into a [`Lake`] and an [`Object`]. A `Lake` shows nothing past its head, which is
-//! the latest snapshot when it was opened, or the pin.
+//! the latest snapshot when it was opened, or the pin. [`Lake::with_past`] adds what only the archive has.
 
 mod anchor;
+mod archived;
 mod attach;
 mod attachment;
 mod columns;
 mod comments;
 pub mod commit;
+mod definitions;
 pub mod edit;
 mod guards;
 mod home;
@@ -16,20 +18,28 @@ mod ids;
 mod key_store;
 mod layout;
 mod live;
+pub mod log;
+pub mod mirror;
 mod names;
+mod object;
 mod objects;
+mod past;
 pub mod placeholders;
+mod records;
 mod retry;
 pub mod settings;
+mod snapshot;
 mod snapshots;
 pub mod store;
+mod timeline;
 mod versions;
 mod views;
 
 pub use crate::sql::{Column, ColumnId, Shape};
+pub use archived::{ARCHIVE_VERSION, Archive, ArchivedTable};
 pub use attach::{Lake, Spec};
 pub use columns::{ColumnHistory, find_column};
-pub use comments::{Comment, write_comment};
+pub use comments::write_comment;
 pub use home::Backend;
 pub use ids::{ObjectId, SnapshotId, Span, id_list};
 pub use key_store::store_key;
@@ -38,6 +48,7 @@ pub use live::{LiveColumn, LiveObject, live_namesakes, live_objects};
 pub use names::{
     DUCKLAKE_NAME, Location, default_lake, lake_named, locate, locate_all, locate_in_range, locate_parts, search_path,
 };
-pub use objects::{Object, ObjectKind, display_name, resolve_path};
-pub use snapshots::{Snapshot, Touch};
+pub use object::{Object, ObjectKind, display_name, resolve_path};
+pub use snapshot::{Snapshot, Touch};
+pub use timeline::Comment;
 pub use versions::{RANGE, Range, Version};

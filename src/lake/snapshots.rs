@@ -1,111 +1,13 @@
-//! Snapshots, and what each says that it did.
+//! The snapshots that a lake shows.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
-use super::{Lake, ObjectId, SnapshotId};
+use super::mirror::{SNAPSHOTS, archive_table};
+use super::placeholders::unescaped;
+use super::timeline::locked;
+use super::{Lake, Snapshot, SnapshotId, store};
 use crate::host::{Result, Row};
-
-#[derive(Debug, Clone)]
-pub struct Snapshot {
-    pub id: SnapshotId,
-    /// Microseconds since the epoch.
-    pub time: i64,
-    pub author: Option<String>,
-    pub commit_message: Option<String>,
-    pub commit_extra_info: Option<String>,
-    /// File ids below this were given out by this snapshot or before it.
-    pub next_file_id: i64,
-    /// Likewise for the ids of tables, views and the like.
-    pub next_catalog_id: i64,
-    changes_made: String,
-}
-
-/// What one snapshot says that it did to one table or view. Creations and renames are logged by name, and are not in here.
-///
-/// It is only a hint: writers leave things out, or log nothing. `Storage::deeds` tells what happened to the rows.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Touch {
-    pub inserted: bool,
-    pub deleted: bool,
-    /// Some of the deleted rows were in files.
-    pub deleted_from_files: bool,
-    /// Some of the inserted rows were inlined, and some of the deleted ones.
-    pub inserted_inlined: bool,
-    pub deleted_inlined: bool,
-    pub altered: bool,
-    pub dropped: bool,
-    /// Files were rewritten without their deleted rows.
-    pub rewritten: bool,
-    pub merged: bool,
-    pub flushed: bool,
-    /// The flush was one from before DuckLake 1.0, which kept only the live rows.
-    pub flushed_live_rows: bool,
-}
-
-impl Touch {
-    /// Whether a user changed the object, as opposed to maintenance.
-    pub fn is_change(&self) -> bool {
-        self.inserted || self.deleted || self.altered || self.dropped
-    }
-}
-
-impl Snapshot {
-    /// Each action that the snapshot logged, with the id that it applies to.
-    fn actions(&self) -> impl Iterator<Item = (&str, &str)> {
-        // Quoted names may hold commas, and stand between odd and even quotes.
-        let entries = self.changes_made.split('"').step_by(2).flat_map(|unquoted| unquoted.split(','));
-        entries.filter_map(|entry| entry.split_once(':'))
-    }
-
-    /// The ids of the tables that it logged as dropped.
-    pub fn dropped_tables(&self) -> impl Iterator<Item = ObjectId> {
-        self.actions()
-            .filter(|(action, _)| *action == "dropped_table")
-            .filter_map(|(_, id)| id.parse().ok().map(ObjectId))
-    }
-
-    pub fn may_drop_a_table(&self) -> bool {
-        self.logs_nothing() || self.dropped_tables().next().is_some()
-    }
-
-    pub fn logs_nothing(&self) -> bool {
-        self.actions().next().is_none()
-    }
-
-    /// Whether its log leaves open that it did something to this object.
-    pub fn may_touch(&self, object: ObjectId) -> bool {
-        self.logs_nothing() || self.touch(object) != Touch::default()
-    }
-
-    pub fn touch(&self, object: ObjectId) -> Touch {
-        let mut touch = Touch::default();
-        for (action, id) in self.actions() {
-            match action {
-                _ if id.parse() != Ok(object.0) => {}
-                "inserted_into_table" => touch.inserted = true,
-                "inlined_insert" => (touch.inserted, touch.inserted_inlined) = (true, true),
-                "deleted_from_table" => (touch.deleted, touch.deleted_from_files) = (true, true),
-                "inlined_delete" => (touch.deleted, touch.deleted_inlined) = (true, true),
-                "altered_table" | "altered_view" => touch.altered = true,
-                "dropped_table" | "dropped_view" => touch.dropped = true,
-                "rewrite_delete" => touch.rewritten = true,
-                "merge_adjacent" => touch.merged = true,
-                "compacted_table" => (touch.rewritten, touch.merged) = (true, true),
-                "inline_flush" => touch.flushed = true,
-                "flushed_inlined" => (touch.flushed, touch.flushed_live_rows) = (true, true),
-                _ => {}
-            }
-        }
-        touch
-    }
-}
-
-/// The snapshots from some id up to the head, as far back as a call has needed them.
-#[derive(Default)]
-pub(super) struct Loaded {
-    from: Option<SnapshotId>,
-    snapshots: Arc<[Snapshot]>,
-}
+use crate::sql::{fence, join};
 
 /// Some consecutive survivors, in order.
 #[derive(Clone)]
@@ -119,43 +21,78 @@ impl std::ops::Deref for Snapshots {
     }
 }
 
+fn read(row: &Row, has_expired: bool) -> Result<Snapshot> {
+    Ok(Snapshot {
+        id: row.get(0)?,
+        time: row.get(1)?,
+        author: row.get(2)?,
+        commit_message: row.get(3)?,
+        commit_extra_info: row.get(4)?,
+        next_file_id: row.get(5)?,
+        changes_made: row.get::<Option<String>>(6)?.unwrap_or_default(),
+        next_catalog_id: row.get(7)?,
+        has_expired,
+    })
+}
+
 impl Lake {
-    /// The snapshots from `first` to `last` that have not expired.
+    /// The snapshots from `first` to `last` that have not expired, or that the archive stands in for.
     pub fn snapshots(&self, first: SnapshotId, last: SnapshotId) -> Result<Snapshots> {
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        let (first, from) = (first.max(self.oldest), loaded.from.unwrap_or(self.head.next()));
+        let mut loaded = locked(&self.loaded);
+        let (first, from) = (first.max(self.oldest), loaded.0.unwrap_or(self.head.next()));
         if first < from {
-            let earlier = self.read_snapshots(first, from.previous())?;
-            *loaded = Loaded { from: Some(first), snapshots: [&earlier[..], &loaded.snapshots].concat().into() };
+            *loaded = (Some(first), [&self.read_snapshots(first, from.previous())?[..], &loaded.1].concat().into());
         }
-        let before = |id: SnapshotId| loaded.snapshots.partition_point(|snapshot| snapshot.id < id);
-        Ok(Snapshots(loaded.snapshots.clone(), before(first)..before(last.next()).max(before(first))))
+        let before = |id: SnapshotId| loaded.1.partition_point(|snapshot| snapshot.id < id);
+        let all = Snapshots(loaded.1.clone(), before(first)..before(last.next()).max(before(first)));
+        if !self.hidden.iter().any(|hidden| *hidden.start() <= last && first <= *hidden.end()) {
+            return Ok(all);
+        }
+        let is_shown = |one: &&Snapshot| !one.has_expired || !self.hidden.iter().any(|hidden| hidden.contains(&one.id));
+        let shown: Arc<[Snapshot]> = all.iter().filter(is_shown).cloned().collect();
+        Ok(Snapshots(shown.clone(), 0..shown.len()))
     }
 
     fn read_snapshots(&self, first: SnapshotId, last: SnapshotId) -> Result<Vec<Snapshot>> {
-        let within = format!("WHERE snapshot_id >= {first} AND snapshot_id <= {last}");
-        let sql = format!(
-            "SELECT snapshot_id, snapshot_time::TIMESTAMPTZ, author, commit_message, commit_extra_info, next_file_id,
-                    coalesce(changes_made, ''), next_catalog_id
-             FROM (FROM {} {within}) LEFT JOIN (FROM {} {within}) USING (snapshot_id)",
-            self.meta("ducklake_snapshot"),
-            self.meta("ducklake_snapshot_changes"),
-        );
-        let read = |row: &Row| {
-            Ok(Snapshot {
-                id: row.get(0)?,
-                time: row.get(1)?,
-                author: row.get(2)?,
-                commit_message: row.get(3)?,
-                commit_extra_info: row.get(4)?,
-                next_file_id: row.get(5)?,
-                changes_made: row.get(6)?,
-                next_catalog_id: row.get(7)?,
-            })
+        let Some(past) = &self.past else {
+            let within = format!("WHERE snapshot_id >= {first} AND snapshot_id <= {last}");
+            let sql = format!(
+                "SELECT snapshot_id, snapshot_time::TIMESTAMPTZ, author, commit_message, commit_extra_info, next_file_id,
+                        changes_made, next_catalog_id
+                 FROM (FROM {} {within}) LEFT JOIN (FROM {} {within}) USING (snapshot_id)",
+                self.meta("ducklake_snapshot"),
+                self.meta("ducklake_snapshot_changes"),
+            );
+            let mut live = self.db.query(&sql)?.iter().map(|row| read(row, false)).collect::<Result<Vec<_>>>()?;
+            live.sort_by_key(|snapshot| snapshot.id);
+            return Ok(live);
         };
-        let mut snapshots = self.db.query(&sql)?.iter().map(read).collect::<Result<Vec<_>>>()?;
-        snapshots.sort_by_key(|snapshot| snapshot.id);
-        Ok(snapshots)
+        let mut all = past.live.snapshots(first, last)?.to_vec();
+        if first <= past.last_expired {
+            all.extend(self.archived_snapshots(first, last.min(past.last_expired))?);
+            all.sort_by_key(|snapshot| (snapshot.id, snapshot.has_expired));
+            all.dedup_by_key(|snapshot| snapshot.id);
+        }
+        Ok(all)
+    }
+
+    /// The archive's copies, in order, with the amendments that were made since.
+    pub fn archived_snapshots(&self, first: SnapshotId, last: SnapshotId) -> Result<Vec<Snapshot>> {
+        let texts = ["author", "commit_message", "commit_extra_info"].map(unescaped);
+        let sql = format!(
+            "SELECT snapshot_id, snapshot_time, {}, next_file_id, {}, next_catalog_id FROM {}
+             WHERE snapshot_id BETWEEN {first} AND {last}",
+            join(texts, ", "),
+            unescaped("changes_made"),
+            archive_table(&self.name, SNAPSHOTS),
+        );
+        let mut all = self.db.query(&sql)?.iter().map(|row| read(row, true)).collect::<Result<Vec<_>>>()?;
+        all.sort_by_key(|snapshot| snapshot.id);
+        for amendment in store::amendments(self)? {
+            let Ok(at) = all.binary_search_by_key(&amendment.snapshot, |snapshot| snapshot.id) else { continue };
+            all[at].field(&amendment.field).into_iter().for_each(|text| text.clone_from(&amendment.new_value));
+        }
+        Ok(all)
     }
 
     pub fn has_snapshot(&self, id: SnapshotId) -> Result<bool> {
@@ -167,11 +104,22 @@ impl Lake {
         if self.has_snapshot(id.previous())? {
             return Ok(Some(id.previous()));
         }
+        if id <= self.oldest {
+            return Ok(None);
+        }
         self.nearest_snapshot("max", &format!("snapshot_id < {id}"))
     }
 
+    /// `condition` may read `snapshot_id`, `snapshot_time` and `next_file_id`.
     pub fn nearest_snapshot(&self, pick: &str, condition: &str) -> Result<Option<SnapshotId>> {
-        let (table, head) = (self.meta("ducklake_snapshot"), self.head);
+        let (mut table, head) = (self.meta("ducklake_snapshot"), self.head);
+        if self.past.is_some() {
+            let columns = "SELECT snapshot_id, snapshot_time::TIMESTAMPTZ AS snapshot_time, next_file_id";
+            let archived = fence(&format!("{columns} FROM {}", archive_table(&self.name, SNAPSHOTS)));
+            let shown =
+                self.hidden.iter().map(|ids| format!(" AND snapshot_id NOT BETWEEN {} AND {}", ids.start(), ids.end()));
+            table = format!("({columns} FROM {table} UNION ALL FROM {archived} WHERE true{})", join(shown, ""));
+        }
         self.db.value(&format!("SELECT {pick}(snapshot_id) FROM {table} WHERE snapshot_id <= {head} AND {condition}"))
     }
 }

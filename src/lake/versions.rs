@@ -6,7 +6,8 @@ use super::{Lake, Snapshot, SnapshotId, store};
 use crate::host::{Arguments, FromValue, Parameter, Result, Value};
 use crate::sql::{literal, nearest};
 
-pub const RANGE: &[Parameter] = &[Parameter::any("start_snapshot"), Parameter::any("end_snapshot")];
+pub const RANGE: &[Parameter] =
+    &[Parameter::any("start_snapshot"), Parameter::any("end_snapshot"), Parameter::any("after")];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Version {
@@ -102,6 +103,16 @@ impl Lake {
             (None, Some(version)) => self.resolve(version)?,
             (None, None) => self.head,
         };
+        if let Some(after) = args.optional::<Version>("after")? {
+            if start.is_some() {
+                bail!("after and start_snapshot both say where the range starts. Give only one");
+            }
+            let seen = self.last_seen(&after)?;
+            if seen > last {
+                bail!("after is later than end_snapshot. Swap them, or leave one out for an open end");
+            }
+            return Ok(Range { start: Some(seen.next()), end: last });
+        }
         let first = match (from, &start) {
             (Some(from), _) => Some(self.first_from(from)?),
             (None, Some(Version::Id(id))) if !strict && (0..=self.head.0).contains(&id.0) => Some(*id),
@@ -115,6 +126,15 @@ impl Lake {
             bail!("start_snapshot is after end_snapshot. Swap them, or leave one out for an open end");
         }
         Ok(Range { start: first, end: last })
+    }
+
+    /// The snapshot that an exclusive start names. It may have expired since a consumer saw it.
+    fn last_seen(&self, after: &Version) -> Result<SnapshotId> {
+        match after {
+            Version::Id(id) if (SnapshotId::ORIGIN..=self.head).contains(id) => Ok(*id),
+            Version::Time(time) => Ok(self.last_at(self.instant(time)?)?.unwrap_or(SnapshotId::ORIGIN)),
+            _ => self.resolve(after),
+        }
     }
 
     /// The first snapshot that may be at or after an instant. The times of expired ones are not known.

@@ -1,5 +1,6 @@
 //! The query that a view had at any snapshot.
 
+use super::mirror::NAMES;
 use super::{Lake, Object, SnapshotId};
 use crate::host::Result;
 use crate::sql::ident;
@@ -10,10 +11,9 @@ const LAKE: &str = "{DUCKLAKE_CATALOG}";
 
 impl Lake {
     pub fn view_query(&self, view: &Object, at: SnapshotId) -> Result<String> {
+        let names = self.mirrored(&NAMES, &format!("object_id = {}", view.id))?;
         let stored: String = self.db.value(&format!(
-            "SELECT sql FROM {} WHERE view_id = {} AND begin_snapshot <= {at} AND coalesce(end_snapshot > {at}, true)",
-            self.meta("ducklake_view"),
-            view.id,
+            "SELECT view_sql FROM {names} WHERE kind = 'view' AND valid_from <= {at} AND coalesce(valid_to > {at}, true)"
         ))?;
         let (mut query, mut copied) = (String::new(), 0);
         for token in tokens(&stored)?.iter().filter(|token| stored[token.start..].starts_with(LAKE)) {

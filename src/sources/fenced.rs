@@ -14,7 +14,7 @@ use super::window::Window;
 use crate::diff::{Side, Source, as_columns, merged, no_images};
 use crate::host::Result;
 use crate::lake::{Column, ColumnId, SnapshotId};
-use crate::sql::{BARRIER, Rel, fill, join, literal};
+use crate::sql::{Rel, fence, fill, join, literal};
 
 #[derive(Clone)]
 pub(super) struct Scan {
@@ -23,11 +23,6 @@ pub(super) struct Scan {
     pub window: Window,
     /// What its rows are credited to.
     pub step: SnapshotId,
-}
-
-/// `MATERIALIZED` stops statistics and the barrier stops filters. Neither stops both.
-pub fn fence(query: &str) -> String {
-    format!("(WITH fenced AS MATERIALIZED ({query}) SELECT * FROM (FROM fenced {BARRIER}))")
 }
 
 /// A row that one transaction both wrote and deleted is on both sides, at one position of one file. An inlined row

@@ -25,7 +25,6 @@ mod window;
 
 pub use deeds::{Deeds, RETRY_REACH};
 pub use events::Rowids;
-pub use fenced::fence;
 pub use losses::{Loss, LossKind};
 pub use query::Query;
 pub use storage::Storage;

@@ -1,10 +1,9 @@
 //! The rows of any query, as one whole side.
 
-use super::fenced::fence;
 use crate::diff::Source;
 use crate::host::{Connection, Result};
 use crate::sql::types::describe_as_text;
-use crate::sql::{Column, ColumnId, Rel, Shape, join};
+use crate::sql::{Column, ColumnId, Rel, Shape, fence, join};
 
 pub struct Query {
     sql: String,

@@ -23,6 +23,11 @@ pub use rows::rows;
 /// `OFFSET 0` does the same, but DuckDB 2.0 warns of it.
 pub const BARRIER: &str = "LIMIT 4611686018427387903";
 
+/// A subquery that keeps the planner away from a scan. `MATERIALIZED` stops statistics and the barrier stops filters.
+pub fn fence(query: &str) -> String {
+    format!("(WITH fenced AS MATERIALIZED ({query}) SELECT * FROM (FROM fenced {BARRIER}))")
+}
+
 /// Fills each `{name}` of a SQL template, in one pass, so that braces in the values stay as they are.
 pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let mut filled = String::with_capacity(template.len());

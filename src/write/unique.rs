@@ -3,8 +3,7 @@
 use crate::diff::comparable;
 use crate::host::Result;
 use crate::lake::{Column, Lake, Object};
-use crate::sources::fence;
-use crate::sql::{fill, ident, join, literal};
+use crate::sql::{fence, fill, ident, join, literal};
 
 const REPEATED: &str =
     "SELECT concat_ws(', ', {shown}), count(*) FROM {scan} GROUP BY {key} HAVING count(*) > 1 ORDER BY {key} LIMIT 1";

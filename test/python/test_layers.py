@@ -21,7 +21,7 @@ WITHOUT_DUCKLAKE = {"diff": {"adopt", "lake"}, "formats": {"adopt", "lake"}}
 # The lists hold the functions that read them, as `lakeledger_functions()` lists itself.
 LISTS = {("functions/mod.rs", "FUNCTIONS"), ("functions/mod.rs", "WRITERS")}
 # Layers whose files still import each other in a ring.
-TANGLED = {"lake", "host"}
+TANGLED = {"host"}
 
 NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|\bb?r(#*)".*?"\1|"(?:\\.|[^"\\])*"|\'(?:\\.|[^\'\\])\'', re.DOTALL)
 UNIT_TESTS = re.compile(r"^#\[cfg\(test\)\]\nmod \w+ \{\n.*?^\}", re.DOTALL | re.MULTILINE)

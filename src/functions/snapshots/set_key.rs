@@ -1,14 +1,14 @@
 //! `set_table_key(table, columns)`.
 
 use crate::host::{Call, Function, Parameter, Plan, Result, Value};
-use crate::lake::edit::{self, DRY_RUN};
+use crate::lake::edit::{self, DRY_RUN, REASON};
 use crate::lake::{Column, DUCKLAKE_NAME, find_column, locate};
 use crate::write::unique::check_unique;
 
 pub const FUNCTION: Function = Function {
     name: "set_table_key",
     positional: &[Parameter::text("table"), Parameter::any("columns")],
-    named: &[DRY_RUN, DUCKLAKE_NAME],
+    named: &[DRY_RUN, DUCKLAKE_NAME, REASON],
     description: "Stores the columns that identify a table's rows, as the default key of every history function. NULL \
                   clears it.",
     example: "CALL set_table_key('subjects', ['subject_id'])",

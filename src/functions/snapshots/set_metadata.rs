@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use chrono::Utc;
-
 use crate::host::{Call, Function, Parameter, Plan, Result, Value};
 use crate::lake::edit::{self, DRY_RUN, Edit, stored_time};
+use crate::lake::log::Entry;
+use crate::lake::store::Amendment;
 use crate::lake::{Lake, Snapshot, SnapshotId, Version, default_lake, settings, store};
 use crate::sql::literal;
 
@@ -64,7 +64,7 @@ fn plan(call: &Call) -> Result<Plan> {
 }
 
 fn amend(edit: &mut Edit, request: &Request) -> Result<Vec<Vec<Value>>> {
-    let mut rows: Vec<Vec<Value>> = Vec::new();
+    let (mut rows, mut entries) = (Vec::<Vec<Value>>::new(), Vec::new());
     let mut changed: [Vec<SnapshotId>; 3] = Default::default();
     for snapshot in chosen(&edit.lake, &request.snapshots)? {
         for (index, old) in stored(&snapshot).into_iter().enumerate() {
@@ -80,17 +80,26 @@ fn amend(edit: &mut Edit, request: &Request) -> Result<Vec<Vec<Value>>> {
             if old.as_ref() != Some(new) {
                 changed[index].push(snapshot.id);
                 rows.push(vec![snapshot.id.into(), field.into(), old.clone().into(), new.as_str().into()]);
+                entries.push(Entry::of_amendment(&Amendment {
+                    snapshot: snapshot.id,
+                    field: field.to_owned(),
+                    old_value: old.clone(),
+                    new_value: Some(new.clone()),
+                    amended_by: request.amended_by.clone(),
+                    amended_at: edit.at,
+                    reason: request.reason.clone(),
+                }));
             }
         }
     }
     for ((field, text), snapshots) in FIELDS.into_iter().zip(&request.texts).zip(&changed) {
         edit.set_snapshot_field(snapshots, field, text.as_deref().unwrap_or_default());
     }
-    let now = stored_time(Utc::now().timestamp_micros());
-    let account = [request.amended_by.clone().into(), now, request.reason.clone().into()];
+    let account = [request.amended_by.clone().into(), stored_time(edit.at), request.reason.clone().into()];
     let entry = |(id, row): (i64, &Vec<Value>)| [&[id.into()], &row[..], &account].concat();
     let log: Vec<_> = (store::last_amendment(&edit.lake)? + 1..).zip(&rows).map(entry).collect();
     edit.insert(store::AMENDMENTS, &log);
+    edit.append(entries);
     Ok(rows)
 }
 

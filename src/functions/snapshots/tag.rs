@@ -1,17 +1,16 @@
 //! `tag_snapshot(name)`.
 
-use chrono::Utc;
-
 use super::list_tags::{COLUMNS, rows};
 use crate::host::{Call, Function, Parameter, Plan, Result};
-use crate::lake::edit::{self, DRY_RUN, stored_time};
+use crate::lake::edit::{self, DRY_RUN, REASON, stored_time};
+use crate::lake::log::Entry;
 use crate::lake::store::{self, Tag};
-use crate::lake::{DUCKLAKE_NAME, Version, default_lake, settings};
+use crate::lake::{DUCKLAKE_NAME, Version, default_lake};
 
 pub const FUNCTION: Function = Function {
     name: "tag_snapshot",
     positional: &[Parameter::text("name")],
-    named: &[&[Parameter::any("version"), Parameter::flag("overwrite", false)], DRY_RUN, DUCKLAKE_NAME],
+    named: &[&[Parameter::any("version"), Parameter::flag("overwrite", false)], DRY_RUN, DUCKLAKE_NAME, REASON],
     description: "Names a snapshot, the latest by default. The name then works wherever a version does.",
     example: "CALL tag_snapshot('first-load', version := 1)",
     plan,
@@ -22,27 +21,28 @@ const MAX_NAME_BYTES: usize = 1024;
 fn plan(call: &Call) -> Result<Plan> {
     let name: String = call.args.required("name")?;
     check_name(&name)?;
-    let (overwrite, created_by) = (call.args.flag("overwrite", false)?, settings::author(call, "author", None)?);
+    let overwrite = call.args.flag("overwrite", false)?;
     let lake = default_lake(call)?;
     // "Latest" is fixed here, so that a retry cannot slide on to another writer's commit.
     let version = call.args.optional("version")?.unwrap_or(Version::Id(lake.head));
     edit::plan(call, COLUMNS, lake, move |_, edit| {
-        let snapshot = edit.lake.resolve(&version)?;
+        let lake = edit.lake.with_past()?;
+        let snapshot = lake.resolve(&version)?;
         let tag = match store::tags(&edit.lake)?.into_iter().find(|tag| tag.name == name) {
             Some(same) if same.snapshot == snapshot => same,
             Some(other) if !overwrite => {
                 bail!("the tag '{name}' already names snapshot {}. Pass overwrite := true to move it", other.snapshot)
             }
-            _ => {
-                let created_at = Utc::now().timestamp_micros();
-                let row =
-                    vec![name.as_str().into(), snapshot.into(), created_by.clone().into(), stored_time(created_at)];
+            other => {
+                let tag = Tag { name: name.clone(), snapshot, created_by: edit.by.clone(), created_at: edit.at };
+                let row = vec![name.as_str().into(), snapshot.into(), edit.by.clone().into(), stored_time(edit.at)];
                 edit.delete(store::TAGS, "name", name.as_str().into());
                 edit.insert(store::TAGS, &[row]);
-                Tag { name: name.clone(), snapshot, created_by: created_by.clone(), created_at }
+                edit.log(Entry::of_tag(&tag, other.map(|other| other.snapshot)));
+                tag
             }
         };
-        rows(&edit.lake, &[tag])
+        rows(&lake, &[tag])
     })
 }
 

@@ -6,8 +6,10 @@
 
 mod fields;
 mod landing;
+mod outcome;
 
 pub use fields::{COMMIT, Fields};
+pub use outcome::{Outcome, Target};
 
 use super::retry::{Attempt, Retry};
 use super::{Lake, Location, SnapshotId, guards};
@@ -38,36 +40,6 @@ pub trait Writer {
     /// The table that `after_commit` works on. `with_transaction` follows it through later renames and drops.
     fn after_commit_table(&mut self) -> Option<&mut Location> {
         None
-    }
-}
-
-/// What a writer did.
-#[derive(Default)]
-pub struct Outcome {
-    /// The result without its `snapshot_id` column, which is filled in after the commit.
-    pub rows: Vec<Vec<Value>>,
-    /// False rolls the transaction back, and no snapshot is made.
-    pub changed: bool,
-    /// Whether the changes may have cancelled out, so that DuckLake makes no snapshot of them.
-    pub may_be_empty: bool,
-    /// The commit message, unless the caller gave one.
-    pub message: String,
-    /// The tables and views that it wrote. Another commit to one of them meanwhile makes the writer run again.
-    pub targets: Vec<Target>,
-    /// Whether it only added rows, whatever the targets held. Then other commits to them need no new run.
-    pub only_appended: bool,
-}
-
-/// A table or view of the writer's lake, by name, since one that is not yet committed has no id.
-#[derive(Debug, Clone)]
-pub struct Target {
-    pub schema: String,
-    pub name: String,
-}
-
-impl Location {
-    pub fn target(&self) -> Target {
-        Target { schema: self.schema.clone(), name: self.name.clone() }
     }
 }
 

@@ -1,0 +1,86 @@
+//! What the catalog says of all tables over time. A call reads it once, however many tables it asks about.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use super::archived::Archive;
+use super::object::resolve_path;
+use super::{ColumnHistory, ColumnId, Object, ObjectId, ObjectKind, SnapshotId, Span};
+use crate::host::{Connection, Result};
+
+#[derive(Debug, Clone)]
+pub struct Comment {
+    pub object: ObjectId,
+    /// None for the comment on the table or view itself.
+    pub column: Option<ColumnId>,
+    pub span: Span,
+    pub text: String,
+}
+
+pub(super) struct Schema {
+    /// For a nested one, its whole path.
+    pub name: String,
+    pub uuid: String,
+    pub span: Span,
+    pub id: i64,
+    directory: String,
+    pub nested: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Timeline {
+    pub schemas: Vec<Schema>,
+    /// Every name that a table or view has had, oldest first.
+    pub objects: Vec<Object>,
+    /// Likewise for those in nested schemas, which no name finds. Their `schema` is the whole path.
+    pub nested: Vec<Object>,
+    /// These fill as tables are asked about.
+    pub columns: Mutex<HashMap<ObjectId, ColumnHistory>>,
+    pub comments: Mutex<HashMap<ObjectId, Vec<Comment>>>,
+    pub archive: OnceLock<Option<Archive>>,
+    /// The same with what the archive adds, and the first and the last snapshot that only that may have.
+    pub with_past: OnceLock<(std::sync::Arc<Self>, SnapshotId, SnapshotId)>,
+}
+
+pub(super) fn locked<T>(cache: &Mutex<T>) -> MutexGuard<'_, T> {
+    cache.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Timeline {
+    /// `names` has the columns of [`super::mirror::NAMES`].
+    pub fn load(db: &Connection, names: &str, data_path: &str, head: SnapshotId) -> Result<Self> {
+        let mut rows = db.query(&format!(
+            "SELECT valid_from, valid_to, kind, object_id, schema_id, name, path, path_is_relative, uuid FROM {names}"
+        ))?;
+        // Ids only grow, so a schema comes before all that is in it.
+        rows.sort_by_cached_key(|row| (row.get::<String>(2).ok().as_deref() != Some("schema"), row.get::<i64>(3).ok()));
+        let (mut schemas, mut objects, mut nested) = (Vec::<Schema>::new(), Vec::new(), Vec::new());
+        for row in &rows {
+            let (span, name, parent_id) = (Span::read(row, head)?, row.get::<String>(5)?, row.get::<Option<i64>>(4)?);
+            let parent = schemas.binary_search_by_key(&parent_id, |schema| Some(schema.id)).ok().map(|at| &schemas[at]);
+            match (row.get::<String>(2)?.as_str(), parent) {
+                _ if span.begin > head => {}
+                ("schema", _) => schemas.push(Schema {
+                    name: parent.map_or(name.clone(), |parent| format!("{}.{name}", parent.name)),
+                    uuid: row.get::<Option<String>>(8)?.unwrap_or_default(),
+                    span,
+                    id: row.get(3)?,
+                    directory: resolve_path(data_path, row.get(6)?, row.get(7)?),
+                    nested: parent_id.is_some(),
+                }),
+                (kind, Some(schema)) => if schema.nested { &mut nested } else { &mut objects }.push(Object {
+                    id: row.get(3)?,
+                    kind: if kind == "table" { ObjectKind::Table } else { ObjectKind::View },
+                    schema: schema.name.clone(),
+                    name,
+                    span,
+                    directory: resolve_path(&schema.directory, row.get(6)?, row.get(7)?),
+                }),
+                // Expiry removes a dropped schema, and may leave rows that point at it.
+                (_, None) => {}
+            }
+        }
+        objects.sort_by_key(|object| (object.span.begin, object.id));
+        Ok(Self { schemas, objects, nested, ..Self::default() })
+    }
+}
