@@ -1,11 +1,10 @@
 //! An attached lake, opened at one snapshot.
 
-use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::attachment::Attachment;
 use super::home::Home;
-use super::mirror::NAMES;
+use super::listing::NAMES;
 use super::records::KeyEntry;
 use super::timeline::Timeline;
 use super::{Snapshot, SnapshotId};
@@ -44,29 +43,18 @@ pub struct Lake {
     pub pinned: bool,
     /// The latest snapshot, or the pin.
     pub head: SnapshotId,
-    /// The oldest snapshot that it shows.
+    /// The oldest snapshot that has not expired.
     pub oldest: SnapshotId,
-    /// Whether some snapshot has expired.
-    pub any_expired: bool,
     /// Tells this attach from any other in the database.
     pub oid: i64,
     pub(super) timeline: Arc<Timeline>,
     /// Amendments and keys change with no snapshot, so these two last no longer than the `Lake`.
     pub(super) loaded: Arc<Mutex<Loaded>>,
     pub(super) keys: Arc<OnceLock<Vec<KeyEntry>>>,
-    /// Set when it also shows the snapshots that only the archive has.
-    pub(super) past: Option<Arc<Past>>,
-    /// Those of them that it leaves out, because the archive lacks the rows of the table in question.
-    pub(super) hidden: Arc<[RangeInclusive<SnapshotId>]>,
 }
 
 /// The snapshots from some id up to the head, as far back as a call has needed them.
 type Loaded = (Option<SnapshotId>, Arc<[Snapshot]>);
-
-pub(super) struct Past {
-    pub live: Lake,
-    pub last_expired: SnapshotId,
-}
 
 /// A timeline with the attach, the head and the count of snapshots that it was read at.
 type Kept = ((i64, SnapshotId, i64), Arc<Timeline>);
@@ -81,7 +69,7 @@ impl Lake {
         };
         let (snapshots, metadata) = (home.table("ducklake_snapshot"), home.table("ducklake_metadata"));
         let bounds = db.query(&format!(
-            "SELECT min(snapshot_id) AS oldest, {head} AS head, count(*) AS count, max(snapshot_id) AS last,
+            "SELECT min(snapshot_id) AS oldest, {head} AS head, count(*) AS count,
                     (SELECT value FROM {metadata} WHERE key = 'version') AS version
              FROM {snapshots}"
         ))?;
@@ -91,7 +79,7 @@ impl Lake {
         // What bind read serves the execution, unless a commit or an expiry came between.
         let timeline = match db.kept::<Kept>().filter(|kept| kept.0 == stamp) {
             Some((_, timeline)) => timeline,
-            None => Arc::new(Timeline::load(db, &NAMES.live(&home, "true"), &home.data_path, head)?),
+            None => Arc::new(Timeline::load(db, &NAMES.rows(&home, "true"), &home.data_path, head)?),
         };
         db.keep::<Kept>((stamp, timeline.clone()));
         Ok(Self {
@@ -102,18 +90,15 @@ impl Lake {
             read_only: attachment.read_only,
             pinned,
             oldest: bounds.named("oldest")?,
-            any_expired: count <= bounds.named("last")?,
             head,
             oid: attachment.oid,
             timeline,
             loaded: Arc::default(),
             keys: Arc::default(),
-            past: None,
-            hidden: Arc::default(),
         })
     }
 
-    /// The same lake as it stands now. Inside a transaction, that is as the transaction sees it. It shows no past.
+    /// The same lake as it stands now. Inside a transaction, that is as the transaction sees it.
     pub fn reopen(&self, db: &Arc<Connection>) -> Result<Self> {
         match Attachment::all(db)?.iter().find(|attachment| attachment.name == self.name) {
             Some(attachment) => Self::open(db, attachment),

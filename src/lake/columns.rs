@@ -48,7 +48,7 @@ impl Life {
 pub struct ColumnHistory(Vec<Definition>);
 
 impl ColumnHistory {
-    /// From one table's rows of [`super::mirror::COLUMNS`].
+    /// From one table's rows of [`super::listing::COLUMNS`].
     pub(super) fn read(mut rows: Vec<Row>, head: SnapshotId) -> Result<Self> {
         rows.sort_by_cached_key(|row| row.named::<i64>("column_order").ok());
         let definition = |row: &Row| {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 
-use super::mirror::{COLUMNS, COMMENTS, Mirror};
+use super::listing::{COLUMNS, COMMENTS, Listing};
 use super::timeline::locked;
 use super::{Column, ColumnHistory, Comment, Lake, ObjectId, SnapshotId, Span, id_list};
 use crate::host::{Result, Row};
@@ -37,14 +37,14 @@ impl Lake {
     fn cached<T: Clone>(
         &self,
         cache: &Mutex<HashMap<ObjectId, T>>,
-        mirror: &Mirror,
+        listing: &Listing,
         ids: &[ObjectId],
         read: impl Fn(Vec<Row>) -> Result<T>,
     ) -> Result<HashMap<ObjectId, T>> {
         let mut cache = locked(cache);
         let unread = Vec::from_iter(ids.iter().copied().filter(|id| !cache.contains_key(id)).collect::<BTreeSet<_>>());
         if !unread.is_empty() {
-            let rows = self.mirrored(mirror, &format!("object_id IN {}", id_list(&unread)))?;
+            let rows = listing.rows(&self.home, &format!("object_id IN {}", id_list(&unread)));
             let mut by_id: HashMap<ObjectId, Vec<Row>> = HashMap::new();
             for row in self.db.query(&format!("FROM {rows} WHERE valid_from <= {}", self.head))? {
                 by_id.entry(row.named("object_id")?).or_default().push(row);

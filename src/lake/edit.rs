@@ -185,11 +185,13 @@ fn constant(value: &Value, on_server: bool) -> String {
             if on_server { format!("decode('{hex}', 'hex')") } else { format!("unhex('{hex}')") }
         }
         Value::Interval { months, micros } => text(&interval(*months, *micros)),
-Value::List(_) | Value::Pairs(_) => text(&json(value).to_string()),
+        Value::List(_) | Value::Pairs(_) => text(&json(value).to_string()),
     }
 }
 
-fn interval(months: i32, micros: i128) -> String { format!("{months} months {micros} microseconds") }
+fn interval(months: i32, micros: i128) -> String {
+    format!("{months} months {micros} microseconds")
+}
 
 fn json(value: &Value) -> Json {
     match value {
@@ -200,7 +202,7 @@ fn json(value: &Value) -> Json {
         Value::Double(number) => number.to_string().into(),
         Value::Text(text) | Value::Time(text) => text.as_str().into(),
         Value::Blob(bytes) => bytes.as_slice().into(),
-Value::Interval { months, micros } => interval(*months, *micros).into(),
+        Value::Interval { months, micros } => interval(*months, *micros).into(),
         Value::List(items) => items.iter().map(json).collect(),
         Value::Pairs(pairs) => pairs.iter().map(|(name, value)| Json::from([json(name), json(value)])).collect(),
     }

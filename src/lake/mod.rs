@@ -1,10 +1,9 @@
 //! DuckLake's catalog: names, versions and the commit. What differs between its versions is here.
 //!
 //! [`locate`] turns a user's name into a [`Lake`] and an [`Object`]. A `Lake` shows nothing past its head, which is
-//! the latest snapshot when it was opened, or the pin. [`Lake::with_past`] adds what only the archive has.
+//! the latest snapshot when it was opened, or the pin.
 
 mod anchor;
-mod archived;
 mod attach;
 mod attachment;
 mod columns;
@@ -17,13 +16,12 @@ mod home;
 mod ids;
 mod key_store;
 mod layout;
+mod listing;
 mod live;
 pub mod log;
-pub mod mirror;
 mod names;
 mod object;
 mod objects;
-mod past;
 pub mod placeholders;
 mod records;
 mod retry;
@@ -36,7 +34,6 @@ mod versions;
 mod views;
 
 pub use crate::sql::{Column, ColumnId, Shape};
-pub use archived::{ARCHIVE_VERSION, Archive, ArchivedTable};
 pub use attach::{Lake, Spec};
 pub use columns::{ColumnHistory, find_column};
 pub use comments::write_comment;

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use super::Range;
 use super::attachment::Attachment;
-use super::mirror::ARCHIVE;
 use super::objects::in_nested_schema;
 use super::{Lake, Object, ObjectKind, SnapshotId, anchor};
 use crate::host::{Call, Error, Parameter, Result};
@@ -112,14 +111,14 @@ impl Scope {
     }
 
     fn default_lake(&self, call: &Call) -> Result<Lake> {
-        open_for(call, &self.lakes[*self.implied().first().ok_or_else(|| self.ambiguous())?])
+        Lake::open(&call.db, &self.lakes[*self.implied().first().ok_or_else(|| self.ambiguous())?])
     }
 
     fn locate(&self, call: &Call, written: Vec<String>, opened: &mut Vec<Lake>) -> Result<Location> {
         let Some((name, prefix)) = written.split_last() else { bail!("the name is empty") };
         let mut open = |index: usize| {
             let known = opened.iter().find(|lake| lake.name == self.lakes[index].name).cloned();
-            known.map_or_else(|| open_for(call, &self.lakes[index]).inspect(|new| opened.push(new.clone())), Ok)
+            known.map_or_else(|| Lake::open(&call.db, &self.lakes[index]).inspect(|new| opened.push(new.clone())), Ok)
         };
         let named_lake = prefix.first().and_then(|first| self.lake_named(first));
         let path = &prefix[usize::from(named_lake.is_some())..];
@@ -142,13 +141,6 @@ impl Scope {
         let creatable = locations.iter().position(|location| location.lake.schema_named(&location.schema).is_some());
         Ok(locations.swap_remove(former.filter(|&at| Some(at) <= creatable).or(creatable).or(former).unwrap_or(0)))
     }
-}
-
-/// A function that can be asked about a version sees the archived ones too. Others are spared reading the archive.
-fn open_for(call: &Call, attachment: &Attachment) -> Result<Lake> {
-    let mut parameters = call.function.positional.iter().copied().chain(call.function.named().copied());
-    let looks_back = parameters.any(|own| own.name.ends_with("version") || own.name.ends_with("_snapshot"));
-    Lake::open(&call.db, attachment).and_then(|lake| if looks_back { lake.with_past() } else { Ok(lake) })
 }
 
 /// Each schema with its database first, in the order in which DuckDB tries them. A nested one has more than two parts.
@@ -338,14 +330,10 @@ impl Location {
         )
     }
 
-    /// What `*` matches here: the whole lake but its archive, unless a schema was written.
+    /// What `*` matches here: the whole lake, unless a schema was written.
     fn matches(&self, wanted: impl Fn(&Object) -> bool) -> Result<Vec<Object>> {
         let schema = self.written.iter().rev().nth(1).filter(|written| same_name(written, &self.schema));
-        let has_archive = self.lake.archive()?.is_some();
-        let within = |object: &&Object| match schema {
-            Some(schema) => same_name(schema, &object.schema),
-            None => !(has_archive && same_name(&object.schema, ARCHIVE)),
-        };
+        let within = |object: &&Object| schema.is_none_or(|schema| same_name(schema, &object.schema));
         self.lake.refuse_nested(|object| schema.is_none() && wanted(object))?;
         let found: Vec<Object> =
             self.lake.objects().iter().filter(within).filter(|object| wanted(object)).cloned().collect();

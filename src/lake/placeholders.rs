@@ -39,23 +39,6 @@ pub fn pattern() -> String {
     format!(r"\{{(?:{})\}}", NAMES.join("|"))
 }
 
-/// SQL that gives each placeholder in some text one more `~` after its brace, so that a commit leaves it alone.
-pub fn escaped(text: &str) -> String {
-    rewritten(text, "", r"{~\1")
-}
-
-/// The reverse of [`escaped`].
-pub fn unescaped(text: &str) -> String {
-    rewritten(text, "~", r"{\1")
-}
-
-fn rewritten(text: &str, mark: &str, replacement: &str) -> String {
-    let pattern = format!(r"\{{{mark}(~*(?:{})\}})", NAMES.join("|"));
-    format!(
-        "CASE WHEN contains({text}, '{{{mark}') THEN regexp_replace({text}, '{pattern}', '{replacement}', 'g') ELSE {text} END"
-    )
-}
-
 /// Rows that are not yet committed have no snapshot id, and the filter skips all other files unread. Columns are
 /// aliased by position, since one may be called `snapshot_id`.
 const IN_NEW_ROWS: &str = "

@@ -14,8 +14,6 @@ pub struct Snapshot {
     pub next_file_id: i64,
     /// Likewise for the ids of tables, views and the like.
     pub next_catalog_id: i64,
-    /// Whether only the archive still has it.
-    pub has_expired: bool,
     pub(super) changes_made: String,
 }
 
@@ -49,16 +47,6 @@ impl Touch {
 }
 
 impl Snapshot {
-    /// The text that an amendment of this name changes.
-    pub fn field(&mut self, name: &str) -> Option<&mut Option<String>> {
-        match name {
-            "author" => Some(&mut self.author),
-            "commit_message" => Some(&mut self.commit_message),
-            "commit_extra_info" => Some(&mut self.commit_extra_info),
-            _ => None,
-        }
-    }
-
     /// Each action that the snapshot logged, with the id that it applies to.
     fn actions(&self) -> impl Iterator<Item = (&str, &str)> {
         // Quoted names may hold commas, and stand between odd and even quotes.

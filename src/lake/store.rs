@@ -1,4 +1,4 @@
-//! What lakeledger keeps beside DuckLake's own tables: keys, tags, amendments, the log, seals and erasures.
+//! What lakeledger keeps beside DuckLake's own tables: keys, tags, amendments and the log.
 //!
 //! The first edit makes the tables, and an edit of a lake in an earlier format first brings it up to this one.
 
@@ -11,9 +11,6 @@ pub const KEYS: &str = "lakeledger_table_key";
 pub const TAGS: &str = "lakeledger_tag";
 pub const AMENDMENTS: &str = "lakeledger_amendment";
 pub const LOG: &str = "lakeledger_log";
-pub const SEALS: &str = "lakeledger_seal";
-pub const SEAL_PARTS: &str = "lakeledger_seal_part";
-pub const ERASURES: &str = "lakeledger_erasure";
 
 /// The tables that each format adds, from format 1 on. The format table is first, so that two first writers meet there.
 pub(super) const MIGRATIONS: [&[(&str, &str)]; 2] = [
@@ -31,23 +28,11 @@ pub(super) const MIGRATIONS: [&[(&str, &str)]; 2] = [
              amended_by VARCHAR, amended_at TIMESTAMPTZ, reason VARCHAR",
         ),
     ],
-    &[
-        (
-            LOG,
-            "entry_id BIGINT, logged_at TIMESTAMPTZ, logged_by VARCHAR, action VARCHAR, subject VARCHAR, \
+    &[(
+        LOG,
+        "entry_id BIGINT, logged_at TIMESTAMPTZ, logged_by VARCHAR, action VARCHAR, subject VARCHAR, \
              snapshot_id BIGINT, old_value VARCHAR, new_value VARCHAR, reason VARCHAR, detail VARCHAR",
-        ),
-        (
-            SEALS,
-            "seal_id BIGINT, snapshot_id BIGINT, digest VARCHAR, sealed_by VARCHAR, sealed_at TIMESTAMPTZ, \
-             reason VARCHAR, table_ids VARCHAR",
-        ),
-        (
-            SEAL_PARTS,
-            "seal_id BIGINT, kind VARCHAR, position BIGINT, table_id BIGINT, table_name VARCHAR, digest VARCHAR",
-        ),
-        (ERASURES, "erasure_id BIGINT, table_name VARCHAR, table_ids VARCHAR, first_snapshot BIGINT, finished BOOLEAN"),
-    ],
+    )],
 ];
 
 pub const FORMAT_VERSION: usize = MIGRATIONS.len();

@@ -1,9 +1,8 @@
 //! What the catalog says of all tables over time. A call reads it once, however many tables it asks about.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::archived::Archive;
 use super::object::resolve_path;
 use super::{ColumnHistory, ColumnId, Object, ObjectId, ObjectKind, SnapshotId, Span};
 use crate::host::{Connection, Result};
@@ -37,9 +36,6 @@ pub(super) struct Timeline {
     /// These fill as tables are asked about.
     pub columns: Mutex<HashMap<ObjectId, ColumnHistory>>,
     pub comments: Mutex<HashMap<ObjectId, Vec<Comment>>>,
-    pub archive: OnceLock<Option<Archive>>,
-    /// The same with what the archive adds, and the first and the last snapshot that only that may have.
-    pub with_past: OnceLock<(std::sync::Arc<Self>, SnapshotId, SnapshotId)>,
 }
 
 pub(super) fn locked<T>(cache: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -47,7 +43,7 @@ pub(super) fn locked<T>(cache: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Timeline {
-    /// `names` has the columns of [`super::mirror::NAMES`].
+    /// `names` has the columns of [`super::listing::NAMES`].
     pub fn load(db: &Connection, names: &str, data_path: &str, head: SnapshotId) -> Result<Self> {
         let mut rows = db.query(&format!(
             "SELECT valid_from, valid_to, kind, object_id, schema_id, name, path, path_is_relative, uuid FROM {names}"

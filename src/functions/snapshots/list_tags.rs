@@ -8,7 +8,7 @@ pub const FUNCTION: Function = Function {
     name: "list_snapshot_tags",
     positional: &[],
     named: &[DUCKLAKE_NAME],
-    description: "Lists the lake's tags in snapshot order, and says which name a snapshot that expired unarchived.",
+    description: "Lists the lake's tags in snapshot order, and says which name an expired snapshot.",
     example: "FROM list_snapshot_tags()",
     plan,
 };
@@ -25,7 +25,7 @@ pub const COLUMNS: &[&str] = &[
 
 fn plan(call: &Call) -> Result<Plan> {
     call.begin()?;
-    let lake = default_lake(call)?.with_past()?;
+    let lake = default_lake(call)?;
     Ok(Plan::new(columns(COLUMNS), move |_| {
         let mut tags = store::tags(&lake)?;
         tags.retain(|tag| tag.snapshot <= lake.head);
