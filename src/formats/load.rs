@@ -13,12 +13,29 @@ use crate::sql::literal;
 
 const DECODED_ROWS: &str = "temp.main.lakeledger_decoded";
 
+/// A file's name in lower case, without its folder or any `.gz`.
+fn file_name(path: &str) -> String {
+    // A URL may end in a query string.
+    let path = if path.starts_with("http") { path.split('?').next().unwrap_or(path) } else { path };
+    path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase().trim_end_matches(".gz").to_owned()
+}
+
 /// The format that a path's ending names, before any `.gz`.
 pub fn format_of(path: &str) -> Option<&'static dyn Format> {
-    // A URL may end in a query string.
-    let path = if path.starts_with("http") { path.split('?').next()? } else { path }.to_ascii_lowercase();
-    let ending = path.trim_end_matches(".gz").rsplit_once('.')?.1;
+    let name = file_name(path);
+    let ending = name.rsplit_once('.')?.1;
     ALL.iter().copied().find(|format| format.answers_to(ending))
+}
+
+/// A file's name in lower case, without its folder or its ending.
+pub fn stem(path: &str) -> String {
+    let name = file_name(path);
+    name.rsplit_once('.').map_or(&*name, |(stem, _)| stem).to_owned()
+}
+
+/// Every ending that a load knows, for a message.
+pub fn endings() -> String {
+    alternatives(ALL.iter().flat_map(|format| format.extensions()).map(|ending| format!(".{ending}")))
 }
 
 pub fn open(given: &Reading, format: &dyn Format, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
@@ -58,8 +75,7 @@ pub fn find(db: &Connection, pattern: &str) -> Result<Option<(&'static dyn Forma
     let paths = matching_files(db, pattern)?;
     let Some(first) = paths.first() else { return Ok(None) };
     let Some(format) = format_of(first) else {
-        let endings = ALL.iter().flat_map(|format| format.extensions()).map(|ending| format!(".{ending}"));
-        bail!("{first} does not end in {}. Rename it, or read it in a query", alternatives(endings))
+        bail!("{first} does not end in {}. Rename it, or read it in a query", endings())
     };
     // `read_labelled` reads any mix of the formats that have a decoder.
     let goes_with =

@@ -32,7 +32,7 @@ pub use csv::explain;
 pub use data::{Data, check_names};
 pub use format::Format;
 pub use options::FileOptions;
-pub use reading::{Casts, Reading, Wanted};
+pub use reading::{Casts, Hold, Reading, Wanted};
 pub use stat::{Options, Precision};
 pub use text::forms::without_point_zero;
 

@@ -24,8 +24,19 @@ pub trait Casts {
 pub struct Wanted {
     pub name: String,
     pub to: Type,
-    /// If not, it may give way to a wider type of its kind.
-    pub binding: bool,
+    pub hold: Hold,
+}
+
+/// How firmly a type is wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hold {
+    Fixed,
+    /// The same, but it was given for many tables, and this one may have no such column.
+    IfPresent,
+    /// It may give way to a wider type of its kind, and a struct may have other fields.
+    Evolving,
+    /// It may give way to a wider type of its kind, or to `all_text`.
+    Replaceable,
 }
 
 /// What guides the reading of text.
@@ -39,7 +50,7 @@ pub struct Reading<'a> {
 impl Reading<'_> {
     pub fn wanted(&self, name: &str) -> Option<&Wanted> {
         let found = self.types.iter().find(|wanted| same_name(&wanted.name, name));
-        found.filter(|wanted| wanted.binding || !self.options.all_text)
+        found.filter(|wanted| wanted.hold != Hold::Replaceable || !self.options.all_text)
     }
 }
 

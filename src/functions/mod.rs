@@ -51,6 +51,7 @@ pub const FUNCTIONS: &[&Function] = &[
     &labels::label_roundtrip::FUNCTION,
     // Writes
     &write::db_write::FUNCTION,
+    &write::db_write_all::FUNCTION,
     &write::create_table::FUNCTION,
     &write::replace_table::FUNCTION,
     &write::restore_table_version::FUNCTION,
@@ -71,6 +72,7 @@ static WRITERS: &[&Declaration] = &[
     &labels::copy_column_comments::WRITER,
     // Writes
     &write::db_write::WRITER,
+    &write::db_write_all::WRITER,
     &write::create_table::WRITER,
     &write::replace_table::WRITER,
     &write::restore_table_version::WRITER,

@@ -122,6 +122,15 @@ impl Vector {
                         child.write(offset as usize + i, item)?;
                     }
                 }
+                (ffi::DUCKDB_TYPE_DUCKDB_TYPE_STRUCT, Value::Pairs(fields)) => {
+                    let logical = LogicalType::own(ffi::duckdb_vector_get_column_type(self.raw));
+                    if ffi::duckdb_struct_type_child_count(logical.raw()) != fields.len() as u64 {
+                        bail!("internal error: {} fields do not fit their struct", fields.len());
+                    }
+                    for (i, (_, field)) in (0..).zip(fields) {
+                        Self::new(ffi::duckdb_struct_vector_get_child(self.raw, i)).write(index, field)?;
+                    }
+                }
                 (id, value) => bail!("internal error: {} does not fit a column of type {id}", value.kind()),
             }
         }

@@ -14,7 +14,7 @@ pub enum Value {
     Text(String),
     Blob(Vec<u8>),
     List(Vec<Value>),
-    /// A STRUCT or a MAP argument.
+    /// A STRUCT or a MAP argument, or a STRUCT to write, with its fields in order.
     Pairs(Vec<(Value, Value)>),
     /// A DATE or TIMESTAMP argument, as text that casts back to it.
     Time(String),

@@ -134,6 +134,11 @@ impl Edit {
         }
     }
 
+    pub(super) fn delete_statistics(&mut self, table: i64, column: i64) {
+        let stats = self.table("ducklake_table_column_stats");
+        self.statements.push(format!("DELETE FROM {stats} WHERE table_id = {table} AND column_id = {column}"));
+    }
+
     fn on_server(&self) -> bool {
         self.lake.home.backend == Backend::Postgres
     }

@@ -28,6 +28,7 @@ mod retry;
 pub mod settings;
 mod snapshot;
 mod snapshots;
+mod statistics;
 pub mod store;
 mod timeline;
 mod versions;
@@ -47,5 +48,6 @@ pub use names::{
 };
 pub use object::{Object, ObjectKind, display_name, resolve_path};
 pub use snapshot::{Snapshot, Touch};
+pub use statistics::forget_retyped_statistics;
 pub use timeline::Comment;
 pub use versions::{RANGE, Range, Version};

@@ -96,6 +96,13 @@ impl Type {
         Some((signed, (8 << size) - usize::from(signed)))
     }
 
+    /// A DECIMAL's width and scale.
+    pub fn decimal_digits(&self) -> Option<(i64, i64)> {
+        let Self::Plain(name) = self else { return None };
+        let (width, scale) = name.strip_prefix("DECIMAL(")?.strip_suffix(')')?.split_once(',')?;
+        width.parse().ok().zip(scale.parse().ok())
+    }
+
     /// The same shape, with text for every value in it.
     pub fn with_text_leaves(&self) -> Self {
         self.with_leaves(&|plain| (plain.family() != Family::Json).then(Self::text))

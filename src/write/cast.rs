@@ -42,7 +42,41 @@ pub fn checked(column: &str, value: &str, from: &Type, to: &Type) -> Result<Stri
     let Some(fits) = fits(value, from, to).map_err(|error| error.during(format!("column \"{column}\"")))? else {
         return Ok(format!("CAST({value} AS {to})"));
     };
-    Ok(format!("CASE WHEN {fits} THEN TRY_CAST({value} AS {to}) ELSE {} END", refusal(column, value, to, "")))
+    let cast = by_digits(value, from, to, |value, _| Ok(format!("TRY_CAST({value} AS {to})")))?;
+    Ok(format!("CASE WHEN {fits} THEN {cast} ELSE {} END", refusal(column, value, to, "")))
+}
+
+/// `read` of the value, or of its text where a float goes into a DECIMAL with more digits than it has. DuckDB's own
+/// cast makes 70.1 a DECIMAL(18,15) of 70.099999999999992.
+fn by_digits(x: &str, from: &Type, to: &Type, read: impl Fn(&str, &Type) -> Result<String>) -> Result<String> {
+    let printed = printed(from, to);
+    if printed == *from {
+        return read(x, from);
+    }
+    let through_text = read(&format!("CAST({x} AS {printed})"), &printed)?;
+    let Some((_, scale)) = to.decimal_digits() else { return Ok(through_text) };
+    Ok(format!("CASE WHEN abs({x}) < 1e{} THEN {} ELSE {through_text} END", sure_digits(from) - scale, read(x, from)?))
+}
+
+/// `from`, with text for each float that [`by_digits`] reads so.
+fn printed(from: &Type, to: &Type) -> Type {
+    match (from, to) {
+        (Type::List(from), Type::List(to)) => Type::List(Box::new(printed(from, to))),
+        (Type::Map(from), Type::Map(to)) => Type::Map(Box::new([0, 1].map(|at| printed(&from[at], &to[at])))),
+        (Type::Struct(from), Type::Struct(to)) => {
+            let each = |(name, from): &(String, Type)| (name.clone(), printed(from, field(to, name).unwrap_or(from)));
+            Type::Struct(from.iter().map(each).collect())
+        }
+        _ => match to.decimal_digits() {
+            Some((width, 1..)) if from.family() == Family::Float && width > sure_digits(from) => Type::text(),
+            _ => from.clone(),
+        },
+    }
+}
+
+/// A float gives back any number of this many digits.
+fn sure_digits(float: &Type) -> i64 {
+    i64::from(if float.is("FLOAT") { f32::DIGITS } else { f64::DIGITS })
 }
 
 /// A float as text. SAS, SPSS and pandas hold the identifier 1001 as a float, which DuckDB would print as `1001.0`.
@@ -62,10 +96,15 @@ fn refusal(column: &str, value: &str, to: &Type, way_out: &str) -> String {
         _ if to.any(&|plain| plain.is("TIME WITH TIME ZONE")) => " (DuckLake's files drop a time's offset)",
         _ => "",
     };
+    let widens = to.family().is_number() || matches!(to.family(), Family::Date | Family::Timestamp);
+    let evolve = match widens && limit.is_empty() && !to.is("DOUBLE") {
+        true => " For a larger or finer value, append, upsert and sync take evolve := true.",
+        false => "",
+    };
     let before = literal(&format!("column \"{column}\" holds '"));
     let after = literal(&format!(
         "', which {to} cannot hold unchanged{limit}. Correct the value, convert it in a query, or overwrite with \
-         another type in col_types.{way_out}"
+         another type in col_types.{evolve}{way_out}"
     ));
     let text = format!("CAST({value} AS VARCHAR)");
     let shown = format!("left({text}, 200) || {after}");
@@ -82,7 +121,10 @@ fn refusal(column: &str, value: &str, to: &Type, way_out: &str) -> String {
 
 /// A condition, never NULL, that `value` can be stored as `to` unchanged. None when every value can.
 pub fn fits(value: &str, from: &Type, to: &Type) -> Result<Option<String>> {
-    fits_at(value, from, to, 0)
+    if printed(from, to) == *from {
+        return fits_at(value, from, to, 0);
+    }
+    by_digits(value, from, to, |value, from| Ok(fits_at(value, from, to, 0)?.unwrap_or("true".into()))).map(Some)
 }
 
 /// Whether two types differ only in range or precision.
@@ -103,7 +145,7 @@ pub fn akin(a: &Type, b: &Type) -> bool {
     }
 }
 
-fn field<'a>(fields: &'a [(String, Type)], name: &str) -> Option<&'a Type> {
+pub fn field<'a>(fields: &'a [(String, Type)], name: &str) -> Option<&'a Type> {
     fields.iter().find(|(own, _)| same_name(own, name)).map(|(_, field)| field)
 }
 
@@ -131,7 +173,12 @@ fn fits_at(x: &str, from: &Type, to: &Type, depth: usize) -> Result<Option<Strin
         }
         (Type::Struct(from), Type::Struct(fields)) => {
             let test = |(name, from): &(String, Type)| {
-                let Some(to) = field(fields, name) else { bail!("its field \"{name}\" is not in {to}") };
+                let Some(to) = field(fields, name) else {
+                    bail!(
+                        "its field \"{name}\" is not in {to}. Leave it out, overwrite with another type in col_types, \
+                         or append, upsert or sync with evolve := true"
+                    )
+                };
                 fits_at(&format!("struct_extract({x}, {})", literal(name)), from, to, depth + 1)
             };
             from.iter().map(test).collect::<Result<_>>()?
@@ -198,7 +245,7 @@ fn reads_exactly(x: &str, y: &str, to: &Type) -> String {
         _ => return format!("{y} IS NOT NULL"),
     };
     let prints_alike = format!("CAST({y} AS VARCHAR) = {x}");
-    let cheap = match to.to_string().strip_suffix(')').and_then(|name| name.strip_prefix("DECIMAL(")?.split_once(',')) {
+    let cheap = match to.decimal_digits() {
         Some((_, scale)) => {
             format!(r"{} AND {y} IS NOT NULL", matches(&format!(r"^-?(0|[1-9]\d*)(\.\d{{0,{scale}}})?$")))
         }

@@ -2,33 +2,63 @@
 
 use super::cast;
 use super::table::{ColumnDefinition, Definition};
-use crate::formats::{Data, Wanted};
+use crate::formats::{Data, Hold, Wanted};
 use crate::host::{Connection, Result};
 use crate::sql::types::Type;
 use crate::sql::{ident, join, nearest, same_name};
 
 /// `col_types`.
-pub struct ColumnTypes(pub Vec<(String, Type)>);
+#[derive(Default)]
+pub struct ColumnTypes {
+    pub types: Vec<(String, Type)>,
+    /// Whether they were given for many tables, so that this one need not have them all.
+    pub shared: bool,
+}
+
+/// `exclude`.
+#[derive(Default)]
+pub struct ColumnNames {
+    pub names: Vec<String>,
+    /// As in [`ColumnTypes`].
+    pub shared: bool,
+}
 
 impl ColumnTypes {
-    fn get(&self, name: &str) -> Option<&Type> {
-        self.0.iter().find(|(own, _)| same_name(own, name)).map(|(_, given)| given)
+    pub fn get(&self, name: &str) -> Option<&Type> {
+        self.types.iter().find(|(own, _)| same_name(own, name)).map(|(_, given)| given)
     }
 
-    /// These, then the table's, which an overwrite may change.
-    pub fn before(&self, table: Option<&Definition>, overwrites: bool) -> Vec<Wanted> {
-        let wanted = |name: &String, to: &Type, binding| Wanted { name: name.clone(), to: to.clone(), binding };
+    /// These, then the table's, which hold as firmly as `hold` says.
+    pub fn before(&self, table: Option<&Definition>, hold: Hold) -> Vec<Wanted> {
+        let wanted = |name: &String, to: &Type, hold| Wanted { name: name.clone(), to: to.clone(), hold };
         let own = table.iter().flat_map(|table| &table.columns).filter(|column| self.get(&column.name).is_none());
-        let own = own.map(|column| wanted(&column.name, &column.sql_type, !overwrites));
-        self.0.iter().map(|(name, to)| wanted(name, to, true)).chain(own).collect()
+        let given = self.types.iter().map(|(name, to)| {
+            let is_foreign = self.shared && table.is_none_or(|table| table.find(name).is_none());
+            wanted(name, to, if is_foreign { Hold::IfPresent } else { Hold::Fixed })
+        });
+        given.chain(own.map(|column| wanted(&column.name, &column.sql_type, hold))).collect()
     }
 
     pub fn check(&self, data: &Data) -> Result<()> {
-        if let Some((name, _)) = self.0.iter().find(|(name, _)| !data.has(name)) {
+        if let Some((name, _)) = self.types.iter().find(|(name, _)| !self.shared && !data.has(name)) {
             let hint = nearest(name, data.columns.iter().map(|(own, _)| own));
             bail!("argument col_types: the data has no column \"{name}\".{hint}");
         }
         Ok(())
+    }
+}
+
+impl ColumnNames {
+    pub fn has(&self, name: &str) -> bool {
+        self.names.iter().any(|own| same_name(own, name))
+    }
+
+    pub fn check(&self, table: &Definition, key: &[String]) -> Result<()> {
+        if let Some(name) = key.iter().find(|name| self.has(name)) {
+            bail!("argument exclude: \"{name}\" is in the key, by which rows are matched. Choose a key without it");
+        }
+        let mut needed = self.names.iter().filter(|_| !self.shared);
+        needed.try_for_each(|name| table.column(name).map(drop).map_err(|error| error.during("argument exclude")))
     }
 }
 
@@ -95,16 +125,18 @@ pub fn check_adding(
     let missing: Vec<_> = table.columns.iter().filter(|column| !data.has(&column.name)).collect();
     if let Some((name, _)) = data.columns.iter().find(|(name, _)| table.find(name).is_none()) {
         bail!(
-            "the data has a column \"{name}\", and {} has none.{} Leave it out of the data, or add it with ALTER TABLE",
+            "the data has a column \"{name}\", and {} has none.{} Leave it out of the data, or add it with \
+             evolve := true",
             table.name,
             nearest(name, missing.iter().map(|column| &column.name))
         );
     }
-    for (name, given) in &given.0 {
+    for (name, given) in given.types.iter().filter(|(name, _)| data.has(name)) {
         let own = &table.column(name)?.sql_type;
         if own != given {
             bail!(
-                "argument col_types: \"{name}\" is {own} in {}, and only mode 'overwrite' can make it {given}",
+                "argument col_types: \"{name}\" is {own} in {}, and only mode 'overwrite' can make it {given}, or \
+                 evolve := true if that is wider",
                 table.name
             );
         }

@@ -1,6 +1,8 @@
 //! The writer behind `db_write`, `create_table` and `replace_table`.
 
 use super::columns::{check_adding, conform, replacing};
+use super::deletions::Before;
+use super::evolve::Evolution;
 use super::keys::{check_table_key, note_on_repeats};
 use super::likeness;
 use super::merge::Merge;
@@ -9,11 +11,11 @@ use super::report::Report;
 use super::request::{Mode, Request};
 use super::source::{self, Source};
 use super::table::{CarriedOptions, ColumnDefinition, Definition};
-use crate::formats::{self, Data};
+use crate::formats::{self, Data, Format, Hold};
 use crate::history::stored_key;
 use crate::host::{Call, Result};
 use crate::lake::commit::{Outcome, Writer};
-use crate::lake::{Column, Lake, Layout, Location, PartitionKey, store_key};
+use crate::lake::{Column, Lake, Layout, Location, PartitionKey, forget_retyped_statistics, store_key};
 use crate::sql::nearest;
 
 const STAGED_ROWS: &str = "temp.main.lakeledger_rows";
@@ -29,12 +31,18 @@ pub enum Expect {
 pub fn open(call: &Call, request: Request, expect: Expect) -> Result<Box<dyn Writer>> {
     source::refuse_hidden_frame(call, &request.data, &request.location)?;
     source::prepare(call, &request.data)?;
-    Ok(Box::new(Load { request, expect, report: Report::default(), new_key: None, options: CarriedOptions::default() }))
+    Ok(Box::new(Load::new(request, expect, None)))
 }
 
-struct Load {
-    request: Request,
+pub(super) struct Load {
+    pub request: Request,
     expect: Expect,
+    /// Set when the data is known to be one file.
+    format: Option<&'static dyn Format>,
+    /// The columns of the table, once it is written.
+    pub columns: Vec<String>,
+    /// Whether to clear the statistics of widened columns once the write has committed.
+    clears_statistics: bool,
     report: Report,
     /// To store once the write has committed.
     new_key: Option<Vec<String>>,
@@ -51,6 +59,9 @@ impl Writer for Load {
     }
 
     fn after_commit(&self, call: &Call) -> Result<()> {
+        if self.clears_statistics {
+            forget_retyped_statistics(call, self.lake())?;
+        }
         self.options.restore(call, &self.request.location)?;
         self.new_key.as_ref().map_or(Ok(()), |key| store_key(call, &self.request.location, key))
     }
@@ -61,18 +72,23 @@ impl Writer for Load {
 }
 
 impl Load {
+    pub fn new(request: Request, expect: Expect, format: Option<&'static dyn Format>) -> Self {
+        let (columns, clears_statistics, report, new_key, options) = Default::default();
+        Self { request, expect, format, columns, clears_statistics, report, new_key, options }
+    }
+
     fn write(&mut self, call: &Call) -> Result<Outcome> {
         let old = self.existing(call)?;
-        let source = Source::find(call, &self.request.data).map_err(|error| error.during("argument data"))?;
-        let types = self.request.col_types.before(old.as_ref(), self.request.mode == Mode::Overwrite);
-        let data = source.open(call, &types, &mut self.report.notes)?;
-        self.request.col_types.check(&data)?;
-        let (mut table, rebuild) = self.design(call, &data, old.as_ref())?;
+        let (source, data) = self.read(call, old.as_ref())?;
+        let evolution = self.evolution(call, &source, &data, old.as_ref())?;
+        let evolved = evolution.as_ref().map(|evolution| &evolution.table);
+        let (mut table, rebuild) = self.design(call, &data, evolved.or(old.as_ref()))?;
         if self.request.labels {
             super::labels::apply(call, &source, &data, &mut table, &mut self.report)?;
         }
         let stored = self.stored_key(&table)?;
         let key = self.key(&table, &data, stored.as_deref())?;
+        self.request.exclude.check(&table, key.as_deref().unwrap_or_default())?;
         let (data, likeness) = likeness::of(call, &source, data, &table, &mut self.report.notes)?;
         let mut data = conform(&data, &table)?;
 
@@ -80,15 +96,29 @@ impl Load {
         let must_stage = match mode {
             Mode::Upsert | Mode::Sync => !source.is_stored(call),
             Mode::Overwrite if old.is_some() => source.may_read(call, &table.sql_name)?,
+            Mode::Append if evolution.as_ref().is_some_and(Evolution::changes_columns) => {
+                source.may_read(call, &table.sql_name)?
+            }
             _ => false,
         };
         if must_stage {
             data = data.staged(&call.db, STAGED_ROWS)?;
         }
+        let before = match (self.request.max_deleted, &old, mode) {
+            (Some(limit), Some(old), Mode::Sync) => Some(Before::of(&call.db, limit, old, None)?),
+            (Some(limit), Some(old), Mode::Overwrite) => {
+                Some(Before::of(&call.db, limit, old, key.as_deref().or(stored.as_deref()))?)
+            }
+            _ => None,
+        };
+        let retyped = (mode == Mode::Upsert || mode == Mode::Sync || evolution.is_some())
+            && (evolution.as_ref().is_some_and(Evolution::widens) || self.was_retyped()?);
+        self.clears_statistics = retyped && evolution.is_some();
 
         // Comments and layout go first: DuckLake refuses a layout after an inlined row, and ignores it after a file.
         let (mut counts, mut altered) = (Counts::default(), true);
         match &old {
+            _ if let Some(evolution) = &evolution => altered = evolution.apply(call, &table)?,
             Some(old) if !rebuild => altered = table.annotate(call, old)?,
             Some(old) => {
                 self.options = CarriedOptions::of(&self.request.location, self.request.location.object())?;
@@ -98,8 +128,8 @@ impl Load {
             None => table.create(call)?,
         }
         if let (Mode::Upsert | Mode::Sync, Some(key)) = (mode, &key) {
-            let retyped = self.was_retyped()?;
-            let merge = Merge { table: &table, key, likeness: &likeness, delete: mode == Mode::Sync, retyped };
+            let (exclude, delete) = (&self.request.exclude, mode == Mode::Sync);
+            let merge = Merge { table: &table, key, likeness: &likeness, exclude, delete, retyped };
             counts = merge.run(&call.db, &data, &mut self.report.notes)?;
         } else {
             if mode == Mode::Overwrite && old.is_some() && !rebuild {
@@ -110,6 +140,11 @@ impl Load {
                 let whose = if mode == Mode::Append { &format!("with the data, {}", table.name) } else { "the data" };
                 check_table_key(&call.db, &table, key, whose)?;
             }
+        }
+        match before {
+            Some(before) if mode == Mode::Sync => before.check(&table, counts.deleted, "the data lacks them")?,
+            Some(before) => before.check_overwrite(&call.db, &table, counts.inserted)?,
+            None => {}
         }
         let is_empty = match mode {
             _ if counts.inserted + counts.updated > 0 => false,
@@ -126,15 +161,42 @@ impl Load {
         }
 
         self.report.counts = counts;
-        let verb = match mode {
-            _ if old.is_none() => "Create",
-            Mode::Overwrite => "Overwrite",
-            Mode::Append => "Append to",
-            Mode::Upsert => "Upsert into",
-            Mode::Sync => "Sync",
-        };
+        self.columns = table.columns.iter().map(|column| column.name.clone()).collect();
+        let verb = if old.is_some() { mode.verb() } else { "Create" };
         let outcome = self.report.outcome(&self.request.location, &table, altered, format!("{verb} {}", table.name));
         Ok(Outcome { only_appended: mode == Mode::Append && key.is_none() && !altered, ..outcome })
+    }
+
+    fn read(&mut self, call: &Call, old: Option<&Definition>) -> Result<(Source, Data)> {
+        let request = &self.request;
+        let source = match self.format {
+            Some(format) => call.read_as_caller().map(|()| Source::Files(format, vec![request.data.clone()]))?,
+            None => Source::find(call, &request.data).map_err(|error| error.during("argument data"))?,
+        };
+        let hold = match request.mode {
+            Mode::Overwrite => Hold::Replaceable,
+            _ if request.evolve => Hold::Evolving,
+            _ => Hold::Fixed,
+        };
+        let data = source.open(call, &request.col_types.before(old, hold), &mut self.report.notes)?;
+        request.col_types.check(&data).map(|()| (source, data))
+    }
+
+    /// None unless the table is to evolve in place.
+    fn evolution(
+        &mut self,
+        call: &Call,
+        source: &Source,
+        data: &Data,
+        old: Option<&Definition>,
+    ) -> Result<Option<Evolution>> {
+        let (request, notes) = (&self.request, &mut self.report.notes);
+        let Some(old) = old.filter(|_| request.evolve && request.mode != Mode::Overwrite) else { return Ok(None) };
+        let key = request.location.object().map(|object| stored_key(&request.location.lake, object)).transpose()?;
+        let key: Vec<String> = key.into_iter().flatten().map(|column| column.name).collect();
+        let mut evolution = Evolution::by_names(request, old, data, &key, notes)?;
+        let (data, _) = likeness::of(call, source, data.clone(), &evolution.table, &mut Vec::new())?;
+        evolution.widen(&call.db, request, &data, notes).map(|()| Some(evolution))
     }
 
     fn existing(&self, call: &Call) -> Result<Option<Definition>> {
@@ -155,7 +217,8 @@ impl Load {
         if self.expect == Expect::Absent {
             bail!("{} already exists. replace_table or db_write writes to a table that exists", table.name);
         }
-        if let Some(committed) = location.object().filter(|_| self.request.mode != Mode::Append) {
+        if let Some(committed) = location.object().filter(|_| self.request.mode != Mode::Append || self.request.evolve)
+        {
             table.layout = lake.layout(committed.id, lake.head)?;
         }
         Ok(Some(table))

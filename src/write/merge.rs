@@ -1,5 +1,6 @@
 //! `upsert` and `sync`: only the rows that differ are written, so the history shows what really changed.
 
+use super::columns::ColumnNames;
 use super::keys::Key;
 pub use super::keys::check_table_key;
 use super::likeness::Likeness;
@@ -34,6 +35,8 @@ pub struct Merge<'a> {
     pub key: &'a [String],
     /// For each column of the data.
     pub likeness: &'a [Likeness],
+    /// The columns that alone make no update.
+    pub exclude: &'a ColumnNames,
     /// Whether rows that the data lacks are deleted.
     pub delete: bool,
     /// Whether a column's type has ever changed, after which the table's statistics may be wrong.
@@ -102,6 +105,10 @@ impl Matching<'_> {
 
     fn query(&self, template: &str) -> String {
         let each = |part: &dyn Fn(usize) -> String, separator| join((0..self.columns.len()).map(part), separator);
+        let counts = |index: &usize| !self.merge.exclude.has(&self.columns[*index].name);
+        let each_counted = |part: &dyn Fn(usize) -> String, separator| {
+            join((0..self.columns.len()).filter(counts).map(part), separator)
+        };
         let side = |side: &str, index| self.compared(index, &format!("{side}.c{index}"));
         let keyless = |side: &str| self.each_key(|index| format!("{side}.c{index} IS NULL"), " AND ");
         let differs = |index| format!("({} IS DISTINCT FROM {})", side("new", index), side("old", index));
@@ -130,8 +137,8 @@ impl Matching<'_> {
                 ("same_key", &self.each_key(same, " AND ")),
                 ("old_key", &self.each_key(|index| side("old", index), ", ")),
                 ("keyless", &keyless("old")),
-                ("differs", &each(&differs, " OR ")),
-                ("distance", &each(&|index| format!("CAST({} AS INTEGER)", differs(index)), ", ")),
+                ("differs", &each_counted(&differs, " OR ")),
+                ("distance", &each_counted(&|index| format!("CAST({} AS INTEGER)", differs(index)), ", ")),
             ],
         )
     }

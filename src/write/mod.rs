@@ -1,8 +1,9 @@
 //! Writes that keep a table's history whole. Data stays in DuckDB, and one call is one snapshot.
 //!
 //! `source` finds the data, `columns` and `cast` fit it to the table, and `load` writes it: whole, or as the `patch`
-//! that `merge` works out. Restore and revert work out patches of their own.
+//! that `merge` works out. Restore and revert work out patches of their own. `batch` runs a load for each file.
 
+pub mod batch;
 pub mod load;
 pub mod macros;
 pub mod report;
@@ -14,6 +15,8 @@ pub mod view;
 
 mod cast;
 mod columns;
+mod deletions;
+mod evolve;
 mod keys;
 mod labels;
 mod layout;
@@ -26,6 +29,6 @@ mod source;
 mod table;
 mod undo;
 
-pub use columns::ColumnTypes;
+pub use columns::{ColumnNames, ColumnTypes};
 pub use layout::LayoutOptions;
 pub use request::{Mode, Request};

@@ -3,7 +3,7 @@
 use super::patch::Counts;
 use super::table::Definition;
 use crate::lake::Location;
-use crate::lake::commit::Outcome;
+use crate::lake::commit::{Outcome, Tally};
 
 pub const COLUMNS: &[&str] = &[
     "table_name VARCHAR",
@@ -32,6 +32,13 @@ impl Report {
             changed: altered || self.counts != Counts::default(),
             message,
             targets: vec![location.target()],
+            tallies: vec![Tally {
+                table_name: table.name.clone(),
+                inserted,
+                updated,
+                deleted,
+                notes: self.notes.clone(),
+            }],
             ..Outcome::default()
         }
     }

@@ -1,6 +1,7 @@
 //! What a load is asked to do.
 
-use super::columns::ColumnTypes;
+use super::columns::{ColumnNames, ColumnTypes};
+use super::deletions::MaxDeleted;
 use super::layout::LayoutOptions;
 use crate::host::{FromValue, Result, Value};
 use crate::lake::Location;
@@ -11,6 +12,18 @@ pub enum Mode {
     Append,
     Upsert,
     Sync,
+}
+
+impl Mode {
+    /// As a commit message begins.
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Overwrite => "Overwrite",
+            Self::Append => "Append to",
+            Self::Upsert => "Upsert into",
+            Self::Sync => "Sync",
+        }
+    }
 }
 
 impl FromValue for Mode {
@@ -33,4 +46,8 @@ pub struct Request {
     pub col_types: ColumnTypes,
     pub layout: LayoutOptions,
     pub labels: bool,
+    pub evolve: bool,
+    pub max_deleted: Option<MaxDeleted>,
+    /// The columns that alone make no update.
+    pub exclude: ColumnNames,
 }

@@ -45,7 +45,9 @@ impl Writer for Revert {
             }
             if let Some(undo) = Undo::plan(call, &location, version, &commit, &since)? {
                 outcome.rows.extend(undo.listing(call)?);
-                outcome.changed |= undo.apply(call, self.skips_conflicts)?;
+                let tally = undo.apply(call, self.skips_conflicts)?;
+                outcome.changed |= tally.inserted + tally.updated + tally.deleted > 0;
+                outcome.tallies.push(tally);
                 outcome.targets.push(location.target());
             }
             if self.only.is_some() {

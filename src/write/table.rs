@@ -55,7 +55,7 @@ impl ColumnDefinition {
         differs(a, &sql_type, b, &sql_type)
     }
 
-    fn sql(&self) -> Result<String> {
+    pub fn sql(&self) -> Result<String> {
         let default = self.default.as_deref().map(Fragment::new).transpose()?;
         let default = default.map(|value| format!(" DEFAULT {value}")).unwrap_or_default();
         let sql = format!("{} {}{default}", ident(&self.name), self.sql_type);

@@ -8,6 +8,7 @@ use super::table::{ColumnDefinition, Definition};
 use crate::diff::{ChangeTypes, Field, Pairs, Side};
 use crate::history::{Commits, History, Witness};
 use crate::host::{Call, Result, Row, Value};
+use crate::lake::commit::Tally;
 use crate::lake::{Location, SnapshotId};
 use crate::sql::{fill, ident, join, literal};
 
@@ -235,18 +236,21 @@ impl Undo {
         Ok(listed)
     }
 
-    /// Says whether any row changed.
-    pub fn apply(&self, call: &Call, skips_conflicts: bool) -> Result<bool> {
+    pub fn apply(&self, call: &Call, skips_conflicts: bool) -> Result<Tally> {
         let (table, version) = (&self.table, self.version);
         let cells = |test: &str| {
             call.db
                 .value::<i64>(&format!("SELECT count(*) FROM (SELECT unnest(cells) AS cell FROM {PATCH}) WHERE {test}"))
         };
-        let conflicts = if skips_conflicts { 0 } else { cells("cell.status = 'conflict'")? };
-        if conflicts > 0 && call.args.flag("dry_run", false)? {
-            return Ok(false);
-        }
-        if conflicts > 0 {
+        let conflicts = cells("cell.status = 'conflict'")?;
+        let tally = |Counts { inserted, updated, deleted }| {
+            let notes = (conflicts > 0).then(|| format!("conflicts that were left as they are: {conflicts}"));
+            Tally { table_name: table.name.clone(), inserted, updated, deleted, notes: notes.into_iter().collect() }
+        };
+        if conflicts > 0 && !skips_conflicts {
+            if call.args.flag("dry_run", false)? {
+                return Ok(tally(Counts::default()));
+            }
             let first = &self.list(call, 1)?[0];
             bail!(
                 "{conflicts} cell{} of {} that snapshot {version} wrote changed again or went with a deleted row, such \
@@ -274,7 +278,7 @@ impl Undo {
         if moves_keys {
             check_table_key(&call.db, table, &self.key, &format!("with snapshot {version} reverted, {}", table.name))?;
         }
-        Ok(counts != Counts::default())
+        Ok(tally(counts))
     }
 }
 

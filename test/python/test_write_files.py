@@ -114,7 +114,8 @@ TARGETS = [None, "id INTEGER, code VARCHAR, name VARCHAR, weight DOUBLE, visit D
 @pytest.mark.parametrize("name", SAME)
 def test_same_table_as_the_clean_file(load, name, columns):
     rows, notes = load(name, SAME[name], columns)
-    assert rows == ROWS
+    # A table has no order. DuckDB gives a last line with no line end to another thread, which may finish first.
+    assert sorted(rows) == ROWS
     assert not any("rebuilt" in note for note in notes)
 
 

@@ -4,14 +4,14 @@ use serde_json::Value as Json;
 
 use super::data::{Data, check_names};
 use super::format::{Format, Glance, Habits};
-use super::reading::{Reading, path_list};
+use super::reading::{Hold, Reading, path_list};
 use super::text::column::{TextColumn, Written};
 use super::text::forms::without_point_zero;
 use super::text::head::{Head, compression};
 use super::text::reader::{MISSING, Reader, note_missing};
 use crate::host::{Error, Result};
 use crate::sql::types::{Family, Type};
-use crate::sql::{fill, ident, join, literal};
+use crate::sql::{fill, ident, join, literal, same_name};
 
 /// DuckDB parses a number with a fraction as a DOUBLE, so those of over 15 digits are checked in the record's text.
 const SURVEY: &str = r#"
@@ -64,7 +64,13 @@ fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Result<
     for (name, found) in &fields {
         let wanted = reading.wanted(name);
         let natural = || if reading.options.all_text { found.with_text_leaves() } else { found.clone() };
-        let to = wanted.map_or_else(natural, |wanted| wanted.to.clone());
+        let to = match wanted {
+            Some(wanted) if wanted.hold == Hold::Evolving && !matches!(wanted.to, Type::Plain(_)) => {
+                with_own_fields(found, &wanted.to, reading.options.all_text)
+            }
+            Some(wanted) => wanted.to.clone(),
+            None => natural(),
+        };
         let read_as = match (found, &to) {
             (_, Type::Plain(_)) => to.with_text_leaves(),
             (Type::Plain(_), _) | (Type::Struct(_), Type::Map(_)) => to.with_text_leaves(),
@@ -96,6 +102,21 @@ fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Result<
     let select = fields.iter().zip(&values).map(|((name, _), (_, value))| format!("{value} AS {}", ident(name)));
     let sql = format!("(SELECT {} FROM {scan})", join(select, ", "));
     Ok(Data { sql, columns: fields.into_iter().zip(values).map(|((name, _), (to, _))| (name, to)).collect() })
+}
+
+/// The fields that the file has. Those that `wanted` has too stay text, for the load to fit to their types.
+fn with_own_fields(found: &Type, wanted: &Type, all_text: bool) -> Type {
+    match (found, wanted) {
+        (Type::List(found), Type::List(wanted)) => Type::List(Box::new(with_own_fields(found, wanted, all_text))),
+        (Type::Struct(found), Type::Struct(wanted)) => {
+            let field = |(name, found): &(String, Type)| match wanted.iter().find(|(own, _)| same_name(own, name)) {
+                Some((_, wanted)) => (name.clone(), with_own_fields(found, wanted, all_text)),
+                None => (name.clone(), if all_text { found.with_text_leaves() } else { found.clone() }),
+            };
+            Type::Struct(found.iter().map(field).collect())
+        }
+        _ => wanted.with_text_leaves(),
+    }
 }
 
 /// The arguments that both JSON readers take.
@@ -143,10 +164,11 @@ fn survey(reading: &Reading, source: &str) -> Result<Vec<(String, Type)>> {
 
 /// An empty array has the columns of its target.
 fn no_records(reading: &Reading, source: &str) -> Result<Data> {
-    if reading.types.is_empty() || reading.db.value(&format!("SELECT count(*) > 0 FROM read_json_objects({source})"))? {
+    let types: Vec<_> = reading.types.iter().filter(|wanted| wanted.hold != Hold::IfPresent).collect();
+    if types.is_empty() || reading.db.value(&format!("SELECT count(*) > 0 FROM read_json_objects({source})"))? {
         bail!("the JSON holds no record with a key, so it has no columns");
     }
-    let nulls = reading.types.iter().map(|wanted| format!("CAST(NULL AS {}) AS {}", wanted.to, ident(&wanted.name)));
+    let nulls = types.iter().map(|wanted| format!("CAST(NULL AS {}) AS {}", wanted.to, ident(&wanted.name)));
     Data::describe(reading.db, format!("(SELECT {} LIMIT 0)", join(nulls, ", ")))
 }
 

@@ -1,7 +1,7 @@
 //! One column of a text file, read in a known form as a known type.
 
 use super::forms::Form::{self, Boolean};
-use crate::formats::reading::{Casts, Wanted};
+use crate::formats::reading::{Casts, Hold, Wanted};
 use crate::host::{Connection, Result};
 use crate::sql::types::{Family, Type};
 
@@ -61,7 +61,7 @@ impl TextColumn {
     }
 }
 
-/// Where an overwrite brings a fraction for whole numbers, or a time for dates, the type gives way.
+/// Where the file brings a fraction for whole numbers, or a time for dates, the type gives way.
 pub fn widen(
     db: &Connection,
     scan: &str,
@@ -69,7 +69,8 @@ pub fn widen(
     forms: &[Option<Form>],
     types: &mut [Type],
 ) -> Result<()> {
-    let is_loose = |&index: &usize| columns[index].wanted.as_ref().is_some_and(|wanted| !wanted.binding);
+    let gives_way = |wanted: &Wanted| matches!(wanted.hold, Hold::Evolving | Hold::Replaceable);
+    let is_loose = |&index: &usize| columns[index].wanted.as_ref().is_some_and(gives_way);
     let mut open: Vec<(usize, Type)> = (0..columns.len()).filter(is_loose).map(|at| (at, types[at].clone())).collect();
     loop {
         open.retain(|(index, _)| wider(&types[*index]).is_some());

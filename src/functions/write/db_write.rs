@@ -10,7 +10,7 @@ use crate::write::report;
 pub const FUNCTION: Function = Function {
     name: "db_write",
     positional: request::POSITIONAL,
-    named: &[request::OPTIONS, COMMIT, DUCKLAKE_NAME],
+    named: &[request::OPTIONS, COMMIT, DUCKLAKE_NAME, request::CHANGES],
     description: "Writes a query, table, DataFrame or file to a table in one snapshot: overwrite, append, upsert or sync.",
     example: "CALL db_write('FROM subjects', 'subjects_copy')",
     plan: |call| commit::plan(call, &WRITER),

@@ -2,6 +2,7 @@
 
 pub mod create_table;
 pub mod db_write;
+pub mod db_write_all;
 pub mod install_macros;
 pub mod replace_table;
 mod request;

@@ -10,7 +10,7 @@ use crate::write::report;
 pub const FUNCTION: Function = Function {
     name: "replace_table",
     positional: request::POSITIONAL,
-    named: &[request::OPTIONS, COMMIT, DUCKLAKE_NAME],
+    named: &[request::OPTIONS, COMMIT, DUCKLAKE_NAME, request::CHANGES],
     description: "db_write that fails unless the table exists.",
     example: "CALL replace_table('FROM subjects WHERE site IS NOT NULL', 'subjects')",
     plan: |call| commit::plan(call, &WRITER),

@@ -1,11 +1,11 @@
-//! The arguments of `db_write`, `create_table` and `replace_table`.
+//! The arguments of `db_write`, `db_write_all`, `create_table` and `replace_table`.
 
 use crate::formats::check_names;
 use crate::host::{Call, FromValue, Parameter, Result, Value};
-use crate::lake::locate_parts;
+use crate::lake::{Location, locate_parts};
 use crate::sql::types::Type;
 use crate::sql::{parse_name, same_name};
-use crate::write::{ColumnTypes, LayoutOptions, Mode, Request};
+use crate::write::{ColumnNames, ColumnTypes, LayoutOptions, Mode, Request};
 
 pub const POSITIONAL: &[Parameter] = &[Parameter::text("data"), Parameter::text("table")];
 
@@ -22,7 +22,17 @@ pub const OPTIONS: &[Parameter] = &[
     Parameter::text("commit_author"),
 ];
 
+/// For a table that exists.
+pub const CHANGES: &[Parameter] =
+    &[Parameter::flag("evolve", false), Parameter::any("max_deleted"), Parameter::any("exclude")];
+
 pub fn read(call: &Call) -> Result<Request> {
+    let table = parse_name(&call.args.required::<String>("table")?)?;
+    read_for(call, call.args.required("data")?, locate_parts(call, in_schema(call, table)?)?)
+}
+
+/// The options of a load from `data` to `location`.
+pub fn read_for(call: &Call, data: String, location: Location) -> Result<Request> {
     let args = &call.args;
     let (mode, layout) = (args.optional("mode")?.unwrap_or(Mode::Overwrite), LayoutOptions::of(args)?);
     if mode == Mode::Append && layout.any() {
@@ -35,9 +45,19 @@ pub fn read(call: &Call) -> Result<Request> {
     if key.as_ref().is_some_and(|key| key.is_empty() || check_names(key).is_err()) {
         bail!("argument key: it must name at least one column, and each only once");
     }
+    let exclude = ColumnNames { names: args.optional("exclude")?.unwrap_or_default(), shared: false };
+    if !exclude.names.is_empty() && !matches!(mode, Mode::Upsert | Mode::Sync) {
+        bail!(
+            "exclude names the columns that alone make no update, so it goes only with mode 'upsert' or 'sync'. To leave \
+             a column out of the data, write a query with SELECT * EXCLUDE"
+        );
+    }
     Ok(Request {
-        data: args.required("data")?,
-        location: locate_parts(call, table_name(call)?)?,
+        data,
+        location,
+        evolve: args.flag("evolve", false)?,
+        max_deleted: args.optional("max_deleted")?,
+        exclude,
         mode,
         key,
         col_types: col_types(call).map_err(|error| error.during("argument col_types"))?,
@@ -46,8 +66,8 @@ pub fn read(call: &Call) -> Result<Request> {
     })
 }
 
-fn table_name(call: &Call) -> Result<Vec<String>> {
-    let mut parts = parse_name(&call.args.required::<String>("table")?)?;
+/// A table's name with the argument `schema` in it.
+pub fn in_schema(call: &Call, mut parts: Vec<String>) -> Result<Vec<String>> {
     let Some(schema) = call.args.optional::<String>("schema")? else { return Ok(parts) };
     let schema = match parse_name(&schema).as_deref() {
         Ok([only]) => only.clone(),
@@ -77,5 +97,5 @@ fn col_types(call: &Call) -> Result<ColumnTypes> {
         }
         types.push((String::from_value(name)?, known[&written].clone()));
     }
-    Ok(ColumnTypes(types))
+    Ok(ColumnTypes { types, shared: false })
 }

@@ -11,14 +11,14 @@ pub const FUNCTION: Function = Function {
     positional: &[Parameter::any("statements")],
     named: &[COMMIT, DUCKLAKE_NAME],
     description: "Runs a script, or a list of statements, as one snapshot with an author and a message. Any error \
-                  rolls all of it back.",
+                  rolls all of it back. steps has each statement's counts and notes.",
     example: "CALL with_transaction('UPDATE subjects SET site = site + 100', commit_message := 'Renumber the sites')",
     plan: |call| commit::plan(call, &WRITER),
 };
 
 static WRITER: Declaration = Declaration {
     function: &FUNCTION,
-    columns: &["snapshot_id BIGINT", "author VARCHAR", "commit_message VARCHAR"],
+    columns: &["snapshot_id BIGINT", "author VARCHAR", "commit_message VARCHAR", transaction::STEPS],
     open,
 };
 

@@ -9,7 +9,7 @@ mod landing;
 mod outcome;
 
 pub use fields::{COMMIT, Fields};
-pub use outcome::{Outcome, Target};
+pub use outcome::{Outcome, Tally, Target};
 
 use super::retry::{Attempt, Retry};
 use super::{Lake, Location, SnapshotId, guards};
@@ -31,6 +31,17 @@ pub trait Writer {
     ///
     /// Inside `with_transaction`, earlier statements are uncommitted, and only [`Location::live`] shows their effect.
     fn run(&mut self, call: &Call) -> Result<Outcome>;
+
+    /// As [`Self::run`], inside `with_transaction`. `restart` rolls back and runs the earlier statements again, for a
+    /// writer that goes on after a failure to find the others.
+    fn run_nested(&mut self, call: &Call, _restart: &dyn Fn() -> Result<()>) -> Result<Outcome> {
+        self.run(call)
+    }
+
+    /// Hands over the writers that it has run, each with its arguments and its own `after_commit`.
+    fn take_parts(&mut self) -> Vec<(Call, Box<dyn Writer>)> {
+        Vec::new()
+    }
 
     /// Runs outside any transaction once the work stands, even if it changed nothing. A dry run skips it.
     fn after_commit(&self, _call: &Call) -> Result<()> {

@@ -17,6 +17,16 @@ pub struct Outcome {
     pub targets: Vec<Target>,
     /// Whether it only added rows, whatever the targets held. Then other commits to them need no new run.
     pub only_appended: bool,
+    /// What it did to each table's rows, for the `steps` of `with_transaction`.
+    pub tallies: Vec<Tally>,
+}
+
+pub struct Tally {
+    pub table_name: String,
+    pub inserted: i64,
+    pub updated: i64,
+    pub deleted: i64,
+    pub notes: Vec<String>,
 }
 
 /// A table or view of the writer's lake, by name, since one that is not yet committed has no id.

@@ -2,29 +2,36 @@
 
 mod renames;
 mod script;
+mod steps;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::host::{Call, Result};
+use crate::host::{Call, Result, Value};
 use crate::input::{explain_missing, refuse_hidden_tables};
 use crate::lake::commit::{COMMIT, Declaration, Fields, Outcome, Writer};
-use crate::lake::{Lake, Location, default_lake, placeholders, search_path, settings};
+use crate::lake::{
+    Lake, Location, default_lake, display_name, forget_retyped_statistics, placeholders, search_path, settings,
+};
 use crate::sql::lex::tokens;
 use crate::sql::{dotted, join, may_be_temp, qualified, same_name};
 use renames::Renames;
 pub use script::Known;
 use script::{Action, Statement};
+pub use steps::STEPS;
+use steps::Step;
 
 struct Transaction {
     lake: Lake,
     statements: Vec<Statement>,
     /// The writers that have run, each with its own arguments.
     nested: Vec<(Call, Box<dyn Writer>)>,
+    /// Whether a statement may have changed a column's type.
+    retyped: bool,
 }
 
 pub fn open(call: &Call, scripts: &[String], known: &Known) -> Result<Box<dyn Writer>> {
     let statements = script::parse(scripts, known)?;
-    Ok(Box::new(Transaction { lake: default_lake(call)?, statements, nested: Vec::new() }))
+    Ok(Box::new(Transaction { lake: default_lake(call)?, statements, nested: Vec::new(), retyped: false }))
 }
 
 impl Writer for Transaction {
@@ -33,32 +40,26 @@ impl Writer for Transaction {
     }
 
     fn run(&mut self, call: &Call) -> Result<Outcome> {
-        let call = &confine(call, &self.lake)?;
-        let renames = Renames::new(&self.lake, &self.statements)?;
-        let (unchecked, written, nested, outcome) = Default::default();
-        let mut run = Run { call, lake: &self.lake, renames, unchecked, written, nested, outcome };
-        for (number, statement) in (1..).zip(&self.statements) {
-            if !matches!(statement.action, Action::Query | Action::Rows { .. }) {
-                run.check_new_rows()?;
-            }
-            run.statement(statement).map_err(|error| error.during(script::label(number, &statement.sql)))?;
-        }
-        run.check_new_rows()?;
+        let run = Run::through(call, &self.lake, &self.statements)?;
         for (call, mut writer) in run.nested {
             let dropped =
                 writer.after_commit_table().map(|table| table.live()).transpose()?.is_some_and(|t| t.is_none());
             self.nested.extend((!dropped).then_some((call, writer)));
         }
+        self.retyped = run.retyped;
         let count = self.statements.len();
         let message = format!("Run {count} statement{}", if count == 1 { "" } else { "s" });
         let fields = Fields::of(call)?.or_message(&message)?;
-        let rows = vec![vec![fields.author.into(), fields.message.into()]];
+        let rows = vec![vec![fields.author.into(), fields.message.into(), Value::List(run.steps)]];
         let appends = |statement: &Statement| matches!(statement.action, Action::Rows { only_adds: true, .. });
         let only_appended = self.statements.iter().all(appends);
         Ok(Outcome { rows, message, only_appended, may_be_empty: true, ..run.outcome })
     }
 
-    fn after_commit(&self, _: &Call) -> Result<()> {
+    fn after_commit(&self, call: &Call) -> Result<()> {
+        if self.retyped {
+            forget_retyped_statistics(call, &self.lake)?;
+        }
         self.nested.iter().try_for_each(|(call, writer)| writer.after_commit(call))
     }
 }
@@ -84,7 +85,7 @@ fn confine(call: &Call, lake: &Lake) -> Result<Call> {
 
 /// One pass over the script.
 struct Run<'a> {
-    call: &'a Call,
+    call: Call,
     lake: &'a Lake,
     renames: Renames,
     /// Tables with new rows that have not been looked at.
@@ -92,13 +93,38 @@ struct Run<'a> {
     /// The names of the tables written so far, in lower case.
     written: HashSet<String>,
     nested: Vec<(Call, Box<dyn Writer>)>,
+    retyped: bool,
+    /// Tables as results show them, by their names as written.
+    shown: HashMap<Vec<String>, String>,
+    steps: Vec<Value>,
     outcome: Outcome,
 }
 
-impl Run<'_> {
-    fn statement(&mut self, statement: &Statement) -> Result<()> {
+impl<'a> Run<'a> {
+    fn through(call: &Call, lake: &'a Lake, statements: &[Statement]) -> Result<Self> {
+        let (confined, renames) = (confine(call, lake)?, Renames::new(lake, statements)?);
+        let (unchecked, written, nested, retyped, shown, steps, outcome) = Default::default();
+        let mut run = Run { call: confined, lake, renames, unchecked, written, nested, retyped, shown, steps, outcome };
+        for (at, statement) in statements.iter().enumerate() {
+            if !matches!(statement.action, Action::Query | Action::Rows { .. }) {
+                run.check_new_rows()?;
+            }
+            let restart = || {
+                call.roll_back()?;
+                call.start_afresh()?;
+                call.begin()?;
+                Run::through(call, lake, &statements[..at])?.call.allow_variables()
+            };
+            let steps = run.statement(statement, &restart);
+            let steps = steps.map_err(|error| error.during(script::label(at + 1, &statement.sql)))?;
+            run.steps.extend(steps.into_iter().map(|step| step.value(at + 1, statement)));
+        }
+        run.check_new_rows().map(|()| run)
+    }
+
+    fn statement(&mut self, statement: &Statement, restart: &dyn Fn() -> Result<()>) -> Result<Vec<Step>> {
         script::refuse_time_travel(&statement.sql, &self.written)?;
-        let call = self.call;
+        let call = &self.call.clone();
         let (words, is_writer) = (tokens(&statement.sql)?, matches!(statement.action, Action::Writer(_)));
         if !is_writer {
             refuse_hidden_tables(call, &words)?;
@@ -112,17 +138,24 @@ impl Run<'_> {
             let done = call.with_callers_names(|| call.db.execute_as_written(&statement.sql));
             done.map_err(|error| explain_missing(call, error))
         };
+        let mut step = Step::default();
         match &statement.action {
-            Action::Writer(declaration) => self.writer(declaration, &statement.sql)?,
+            Action::Writer(declaration) => return self.writer(declaration, &statement.sql, restart),
             Action::Query => drop(execute()?),
-            Action::Rows { table, .. } => {
-                self.outcome.changed |= execute()? > 0;
+            Action::Rows { table, verb, .. } => {
+                let rows = execute()?;
+                self.outcome.changed |= rows > 0;
+                step = Step::of_rows(self.table_name(table)?, verb, rows);
                 self.unchecked.insert(table.clone());
                 self.written.extend(table.last().map(|name| name.to_ascii_lowercase()));
             }
             Action::Define(table) => {
-                execute()?;
+                let rows = execute()?;
                 self.outcome.changed = true;
+                self.retyped |= words[0].is("ALTER") && words.iter().any(|word| word.is("TYPE"));
+                if let Some(table) = table {
+                    step = Step::of_rows(self.table_name(table)?, "CREATE", rows);
+                }
                 self.unchecked.extend(table.clone());
             }
             Action::Rename { to } => {
@@ -137,10 +170,22 @@ impl Run<'_> {
                 self.outcome.changed = true;
             }
         }
-        Ok(())
+        Ok(vec![step])
     }
 
-    fn writer(&mut self, declaration: &Declaration, sql: &str) -> Result<()> {
+    /// A script may write one table many thousands of times, so each name is looked up once.
+    fn table_name(&mut self, written: &[String]) -> Result<String> {
+        if let Some(name) = may_be_temp(written).filter(|name| self.call.has_own_temp_object(name)) {
+            return Ok(display_name("temp", name));
+        }
+        if !self.shown.contains_key(written) {
+            let Location { schema, name, .. } = Location::in_lake(&self.call, self.lake, written)?;
+            self.shown.insert(written.to_vec(), display_name(&schema, &name));
+        }
+        Ok(self.shown[written].clone())
+    }
+
+    fn writer(&mut self, declaration: &Declaration, sql: &str, restart: &dyn Fn() -> Result<()>) -> Result<Vec<Step>> {
         let mut args = self.call.arguments_of(sql)?;
         let mut commit_fields = COMMIT.iter().map(|parameter| parameter.name).chain(["commit_author"]);
         if let Some(field) = commit_fields.find(|field| args.0.contains_key(field)) {
@@ -154,14 +199,16 @@ impl Run<'_> {
         if writer.lake().name != self.lake.name {
             bail!("it writes to the lake \"{}\", and the transaction is on \"{}\"", writer.lake().name, self.lake.name);
         }
-        let outcome = writer.run(&call)?;
+        let outcome = writer.run_nested(&call, restart)?;
+        let steps = Step::of_writer(declaration, &outcome);
         // A later statement may make a macro that the writer's search path did not have.
         call.start_afresh()?;
         self.outcome.changed |= outcome.changed;
         self.written.extend(outcome.targets.iter().map(|target| target.name.to_ascii_lowercase()));
         self.outcome.targets.extend(outcome.targets);
+        self.nested.extend(writer.take_parts());
         self.nested.push((call, writer));
-        Ok(())
+        Ok(steps)
     }
 
     /// Runs before a statement that could rename these tables, and at the end.
@@ -169,8 +216,8 @@ impl Run<'_> {
         for name in std::mem::take(&mut self.unchecked) {
             // A write to any other database has failed already.
             if !may_be_temp(&name).is_some_and(|name| self.call.has_own_temp_object(name)) {
-                self.call.with_callers_names(|| placeholders::check_new_rows(self.call, &name))?;
-                self.outcome.targets.push(Location::in_lake(self.call, self.lake, &name)?.target());
+                self.call.with_callers_names(|| placeholders::check_new_rows(&self.call, &name))?;
+                self.outcome.targets.push(Location::in_lake(&self.call, self.lake, &name)?.target());
             }
         }
         Ok(())

@@ -32,6 +32,8 @@ pub enum Action {
     /// Changes rows. `only_adds` is for an insert that does not read its own table.
     Rows {
         table: Vec<String>,
+        /// In capitals.
+        verb: String,
         only_adds: bool,
     },
     /// May change the catalog. `CREATE TABLE` also names its table, which it may fill.
@@ -78,8 +80,12 @@ pub fn parse(scripts: &[String], known: &Known) -> Result<Vec<Statement>> {
 
 /// How an error names a statement.
 pub fn label(number: usize, sql: &str) -> String {
+    format!("statement {number} ({})", opening(sql))
+}
+
+pub fn opening(sql: &str) -> String {
     let start: String = sql.lines().next().unwrap_or_default().chars().take(60).collect();
-    format!("statement {number} ({start}{})", if start.len() < sql.len() { "…" } else { "" })
+    format!("{start}{}", if start.len() < sql.len() { "…" } else { "" })
 }
 
 fn classify(words: &[Token], known: &Known) -> Result<Action> {
@@ -190,7 +196,8 @@ fn action(words: &[Token], has_ctes: bool) -> Result<Action> {
         let (table, rest) = name_after(skipped);
         let Some(name) = table.last() else { bail!("cannot tell which table it writes. Name it as an identifier") };
         let reads_itself = rest.iter().filter_map(Token::name).any(|other| same_name(&other, name));
-        Ok(Action::Rows { only_adds: is_any(&words[0], &["INSERT", "COPY"]) && !reads_itself && !has_ctes, table })
+        let only_adds = is_any(&words[0], &["INSERT", "COPY"]) && !reads_itself && !has_ctes;
+        Ok(Action::Rows { table, verb: words[0].text.to_ascii_uppercase(), only_adds })
     };
     let first = words[0].text.to_ascii_uppercase();
     match first.as_str() {
