@@ -2,7 +2,7 @@
 
 use crate::adopt;
 use crate::diff::{Choice, Comparison};
-use crate::host::{Call, Function, Parameter, Result};
+use crate::host::{Call, Named, Parameter, Result};
 use crate::input::refuse_unseen;
 use crate::lake::settings;
 use crate::sql::Fragment;
@@ -25,7 +25,7 @@ pub const fn option_parameters(nan_is_null: bool) -> [Parameter; 6] {
 #[derive(Clone)]
 pub struct Options {
     /// The function that was called, whose arguments are the ways out that an error can offer.
-    pub function: &'static Function,
+    pub named: Named,
     /// None takes the stored key, and an empty list is no key.
     pub key: Option<Vec<String>>,
     pub columns: Option<Vec<String>>,
@@ -54,7 +54,7 @@ impl Options {
             bail!("columns is empty. Name at least one column, or leave it out for all of them");
         }
         Ok(Self {
-            function: call.function,
+            named: call.named,
             minds_predecessors: false,
             key: call.args.optional("key")?,
             columns,
@@ -88,7 +88,9 @@ impl Options {
 
     /// A sentence of those ways out that the function has. Each comes with the argument that it needs, if any.
     pub fn offer(&self, ways: &[(&str, &str)]) -> String {
-        let takes = |argument: &str| argument.is_empty() || self.function.named().any(|own| own.name == argument);
+        let takes = |argument: &str| {
+            argument.is_empty() || self.named.iter().copied().flatten().any(|own| own.name == argument)
+        };
         let ways: Vec<&str> = ways.iter().filter(|(argument, _)| takes(argument)).map(|(_, way)| *way).collect();
         let mut sentence = match ways.split_last() {
             Some((last, others @ [_, ..])) => format!("{}, or {last}", others.join(", ")),

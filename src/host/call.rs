@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::caller::{DIALECT, TIMES};
 use super::failure::NO_VARIABLES;
-use super::{BUILT_INS_ONLY, Caller, Connection, Error, ErrorKind, FromValue, Function, Prepared, Result, Value};
+use super::{BUILT_INS_ONLY, Caller, Connection, Error, ErrorKind, FromValue, Named, Prepared, Result, Value};
 
 /// Arguments by parameter name, positional ones included.
 #[derive(Debug, Clone, Default)]
@@ -50,7 +50,8 @@ const ABORT_POLICY: &str = "default_transaction_invalidation_policy";
 
 #[derive(Clone)]
 pub struct Call {
-    pub function: &'static Function,
+    /// The named parameters that its function has.
+    pub named: Named,
     pub args: Arguments,
     /// Ours, with the caller's time zone. It sees only what is committed.
     pub db: Arc<Connection>,
@@ -65,15 +66,15 @@ pub struct Call {
 }
 
 impl Call {
-    pub(super) fn open(function: &'static Function, args: Arguments, caller: Arc<Caller>) -> Result<Self> {
-        let db = Arc::new(caller.database.connect()?);
+    pub(super) fn open(named: Named, args: Arguments, caller: Arc<Caller>) -> Result<Self> {
+        let db = Arc::new(caller.connect()?);
         let strict = db.is_version_2();
         let forgiving = !strict || caller.can_set(ABORT_POLICY);
         if strict && forgiving {
             db.execute(&format!("SET SESSION {ABORT_POLICY} = 'SYNTACTIC_ERRORS_DO_NOT_INVALIDATE'"))?;
         }
         let call =
-            Self { function, args, db, caller, is_nested: false, forgiving, lent_path: None, early: Arc::default() };
+            Self { named, args, db, caller, is_nested: false, forgiving, lent_path: None, early: Arc::default() };
         call.start_afresh().map(|()| call)
     }
 
@@ -85,7 +86,9 @@ impl Call {
 
     /// The search path by which the caller's names are read. It may be empty.
     pub fn callers_path(&self) -> Result<String> {
-        self.lent_path.clone().map_or_else(|| self.caller.context.text_setting("search_path"), Ok)
+        self.lent_path
+            .clone()
+            .map_or_else(|| self.caller.setting::<Option<String>>("search_path").map(Option::unwrap_or_default), Ok)
     }
 
     /// The same call, as if the caller had this search path.
@@ -164,8 +167,8 @@ impl Call {
     }
 
     /// The same connection and caller with other arguments, for a nested call.
-    pub fn nested(&self, function: &'static Function, args: Arguments) -> Self {
-        Self { function, args, is_nested: true, early: Arc::default(), ..self.clone() }
+    pub fn nested(&self, named: Named, args: Arguments) -> Self {
+        Self { named, args, is_nested: true, early: Arc::default(), ..self.clone() }
     }
 
     /// The arguments in a `CALL` of one of our functions, as DuckDB evaluates and casts them. Nothing runs.
@@ -180,7 +183,7 @@ impl Call {
 
     /// The same call on a fresh connection.
     pub fn reconnect(&self) -> Result<Self> {
-        let fresh = Self::open(self.function, self.args.clone(), self.caller.clone())?;
+        let fresh = Self::open(self.named, self.args.clone(), self.caller.clone())?;
         Ok(Self { is_nested: self.is_nested, lent_path: self.lent_path.clone(), ..fresh })
     }
 

@@ -1,9 +1,8 @@
 //! The connection that called the function: its settings and its state.
 
-use libduckdb_sys as ffi;
+use std::sync::{Arc, PoisonError, RwLock};
 
-use super::argument::HostValue;
-use super::handle::{Owned, borrowed_text, c_text};
+use super::context::Context;
 use super::layout::Database;
 use super::{Connection, FromValue, Result, Value};
 
@@ -30,75 +29,47 @@ pub(super) const DIALECT: &[&str] = &[
     "home_directory",
 ];
 
-/// A borrowed view of a connection's `ClientContext`.
-pub(super) struct Context(Owned<ffi::_duckdb_client_context>);
+/// Reaches the caller's connection for as long as its [`Lease`] lasts, and answers with an error after that.
+pub struct Caller {
+    context: RwLock<Option<Context<'static>>>,
+    database: Database,
+}
 
-// SAFETY: other threads only read settings and flags, while the caller's statement holds its lock.
-unsafe impl Sync for Context {}
+/// Lives in the caller's bound statement, which its connection outlives. A result's rows are made long after the
+/// callback that planned them has returned, so no borrow can say how long that is.
+pub(super) struct Lease(pub Arc<Caller>);
 
-impl Context {
+impl Lease {
     /// # Safety
-    /// `raw` is a new context handle, and is not used after its connection has closed.
-    pub unsafe fn own(raw: ffi::duckdb_client_context) -> Self {
-        // SAFETY: the caller's promise.
-        Self(unsafe { Owned::new(raw, ffi::duckdb_destroy_client_context) })
-    }
-
-    pub fn raw(&self) -> ffi::duckdb_client_context {
-        self.0.raw()
-    }
-
-    pub fn has_temp_object(&self, name: &str) -> bool {
-        self.has_native_table("temp", "main", name) == Some(true)
-    }
-
-    /// Tables and views share one lookup. It is None for a database that is not DuckDB's own kind.
-    pub fn has_native_table(&self, database: &str, schema: &str, name: &str) -> Option<bool> {
-        let (database, schema, name) = (c_text(database).ok()?, c_text(schema).ok()?, c_text(name).ok()?);
-        let context = self.raw();
-        // SAFETY: both handles are null or new. A lookup in one of DuckDB's own catalogs is in memory and cannot
-        // throw, as one in a remote catalog could.
-        unsafe {
-            let catalog = ffi::duckdb_client_context_get_catalog(context, database.as_ptr());
-            let catalog = Owned::new(catalog, ffi::duckdb_destroy_catalog);
-            if borrowed_text(ffi::duckdb_catalog_get_type_name(catalog.raw())) != "duckdb" {
-                return None;
-            }
-            let table = ffi::duckdb_catalog_entry_type_DUCKDB_CATALOG_ENTRY_TYPE_TABLE;
-            let entry = ffi::duckdb_catalog_get_entry(catalog.raw(), context, table, schema.as_ptr(), name.as_ptr());
-            Some(Owned::new(entry, ffi::duckdb_destroy_catalog_entry).present().is_some())
-        }
-    }
-
-    /// Empty when it is unset.
-    pub fn text_setting(&self, name: &str) -> Result<String> {
-        let value = self.setting(name)?.map_or(Ok(Value::Null), |value| value.read())?;
-        Ok(Option::from_value(&value)?.unwrap_or_default())
-    }
-
-    fn setting(&self, name: &str) -> Result<Option<HostValue>> {
-        let name = c_text(name)?;
-        // SAFETY: a live context gives null or a new value.
-        Ok(unsafe {
-            HostValue::own(ffi::duckdb_client_context_get_config_option(
-                self.raw(),
-                name.as_ptr(),
-                std::ptr::null_mut(),
-            ))
-        })
+    /// The connection of `context` stays open until the lease is dropped.
+    pub unsafe fn new(context: Context<'static>, database: Database) -> Self {
+        Self(Arc::new(Caller { context: RwLock::new(Some(context)), database }))
     }
 }
 
-/// Lives in the caller's bound statement, which its connection outlives.
-pub struct Caller {
-    pub(super) context: Context,
-    pub(super) database: Database,
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.context.write().unwrap_or_else(PoisonError::into_inner).take();
+    }
 }
 
 impl Caller {
+    fn read<T>(&self, read: impl FnOnce(&Context) -> Result<T>) -> Result<T> {
+        match &*self.context.read().unwrap_or_else(PoisonError::into_inner) {
+            Some(context) => read(context),
+            None => bail!("internal error: the statement that made this call has ended"),
+        }
+    }
+
+    /// A new connection to the caller's database.
+    pub(super) fn connect(&self) -> Result<Connection> {
+        // SAFETY: the caller's connection is open, and keeps the database alive.
+        self.read(|_| unsafe { Connection::open(self.database) })
+    }
+
     /// An unset or unknown setting reads as NULL.
     pub fn setting<T: FromValue>(&self, name: &str) -> Result<T> {
-        let value = self.context.setting(name)?.map_or(Ok(Value::Null), |value| value.read());
+        let value = self.read(|context| context.setting(name))?.map_or(Ok(Value::Null), |value| value.read());
         value.and_then(|value| T::from_value(&value)).map_err(|error| error.during(format!("the setting {name}")))
     }
 
@@ -110,23 +81,25 @@ impl Caller {
 
     /// Whether the caller is between `BEGIN` and `COMMIT`.
     pub fn in_transaction(&self) -> bool {
-        self.database.in_transaction(&self.context)
+        self.read(|context| Ok(self.database.in_transaction(context))).unwrap_or(false)
     }
 
     pub fn interrupted(&self) -> bool {
-        self.database.interrupted(&self.context)
+        self.read(|context| Ok(self.database.interrupted(context))).unwrap_or(true)
     }
 
     /// Whether the caller has a temp table, a temp view or a registered DataFrame of this name.
     pub fn has_temp_object(&self, name: &str) -> bool {
-        self.context.has_temp_object(name)
+        self.read(|context| Ok(context.has_temp_object(name))).unwrap_or(false)
     }
 
     /// Gives `connection` the caller's present value of each of these settings.
     pub(super) fn carry_over(&self, connection: &Connection, settings: &[&str]) -> Result<()> {
         let ours = connection.context();
         for name in settings {
-            let Some(theirs) = self.context.setting(name)?.map(|value| value.to_sql()) else { continue };
+            let Some(theirs) = self.read(|context| context.setting(name))?.map(|value| value.to_sql()) else {
+                continue;
+            };
             if ours.setting(name)?.is_some_and(|value| value.to_sql() == theirs) {
                 continue;
             }

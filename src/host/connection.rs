@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use libduckdb_sys as ffi;
 
-use super::caller::Context;
 use super::chunk::Chunk;
+use super::context::Context;
 use super::failure::from_duckdb;
 use super::handle::{Owned, borrowed_text, c_text};
 use super::layout::Database;
@@ -33,27 +33,29 @@ unsafe impl Sync for Connection {}
 
 impl Connection {
     /// # Safety
-    /// `handle` leads to the live instance of `database`.
-    pub(super) unsafe fn open(handle: ffi::duckdb_database, database: Database) -> Result<Self> {
-        let mut raw = null_mut();
-        // SAFETY: the caller's promise. On success the handle is ours.
-        unsafe {
-            if ffi::duckdb_connect(handle, &mut raw) != ffi::DuckDBSuccess {
-                bail!("could not open a connection to the database");
-            }
-            Ok(Self {
-                handle: Owned::new(raw, ffi::duckdb_disconnect),
-                database,
-                cancelled: AtomicBool::new(false),
-                shielded: AtomicBool::new(false),
-                kept: Mutex::default(),
-            })
-        }
+    /// Something keeps `database` alive, as another open connection does.
+    pub(super) unsafe fn open(database: Database) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let handle = unsafe { database.connect() }?;
+        Ok(Self { handle, database, cancelled: false.into(), shielded: false.into(), kept: Mutex::default() })
+    }
+
+    /// The first connection, on which the database's layout is learned.
+    ///
+    /// # Safety
+    /// `handle` is live, and the version check has passed.
+    pub(super) unsafe fn first(handle: ffi::duckdb_database) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let mut first = unsafe { Self::open(Database::unmeasured(handle)) }?;
+        let measured = first.database.measured(&first.context(), &|sql| first.execute(sql), || first.interrupt())?;
+        first.database = measured;
+        Ok(first)
     }
 
     /// A new connection to the same database, with none of this one's settings and outside its transaction.
     pub fn sibling(&self) -> Result<Self> {
-        let sibling = self.database.connect()?;
+        // SAFETY: this connection keeps the database alive.
+        let sibling = unsafe { Self::open(self.database) }?;
         sibling.set_search_path(BUILT_INS_ONLY).map(|()| sibling)
     }
 
@@ -98,8 +100,7 @@ impl Connection {
         self.handle.raw()
     }
 
-    /// Must not outlive the connection.
-    pub(super) fn context(&self) -> Context {
+    pub(super) fn context(&self) -> Context<'_> {
         let mut raw = null_mut();
         // SAFETY: a live connection gives a new handle.
         unsafe {
@@ -190,7 +191,12 @@ impl Connection {
 
     /// A query's rows, a chunk at a time. The next statement on this connection ends the stream with an error.
     pub fn stream(self: &Arc<Self>, sql: &str) -> Result<Stream> {
-        self.stream_as_written(&stall::safe_to_stream(self, sql)?)
+        // With `explain_output = 'all'` there are several plans, and the physical one is last.
+        let plan = self.query(&format!("EXPLAIN (FORMAT JSON) {sql}"))?.last().map(|row| row.get::<String>(1));
+        match plan.transpose()?.is_some_and(|plan| stall::may_stall(&plan)) {
+            true => self.stream_as_written(&stall::staged(sql)),
+            false => self.stream_as_written(sql),
+        }
     }
 
     /// The rows of a `SELECT` that has run to its end, in no order.
@@ -210,7 +216,8 @@ impl Connection {
         Ok(stream)
     }
 
-    /// When a worker thread meets an error, a stream may say only that it was interrupted. A second run tells the cause.
+    /// When a worker thread meets an error, DuckDB's stream may throw it away and say only that it was interrupted. Only
+    /// a second run, which does not stream, can then tell the cause. No other failure is run again.
     fn unmask(&self, error: Error, sql: &str) -> Error {
         if error.kind != ErrorKind::Interrupted || self.check_cancelled().is_err() {
             return error;
@@ -309,6 +316,10 @@ impl Stream {
         let changed = unsafe { ffi::duckdb_rows_changed(&mut self.result) } as i64;
         // SAFETY: a live result, and a copy of it is only looked at.
         let kind = unsafe { ffi::duckdb_result_return_type(self.result) };
+        // `CREATE TABLE AS` is said to return nothing, and has its count in a row.
+        if kind == ffi::duckdb_result_type_DUCKDB_RESULT_TYPE_NOTHING && *self.names() == ["Count"] {
+            return self.all_rows()?.first().map_or(Ok(0), |row| row.get(0));
+        }
         if kind != ffi::duckdb_result_type_DUCKDB_RESULT_TYPE_QUERY_RESULT {
             return Ok(changed);
         }

@@ -7,8 +7,7 @@ pub use libduckdb_sys::{duckdb_extension_access as Access, duckdb_extension_info
 
 use super::error::contain;
 use super::handle::{borrowed_text, c_message};
-use super::layout::Database;
-use super::{Function, Result, Setting, register};
+use super::{Connection, Function, Result, Setting, register};
 
 /// Defines the symbol that DuckDB calls on `LOAD`.
 macro_rules! entry_point {
@@ -43,7 +42,7 @@ pub unsafe fn load(info: Info, access: &Access, functions: &[&'static Function],
     let loaded = contain(|| {
         // SAFETY: the version's slot is among the first 357, which every v1.2.0 host has. Nothing past them is read
         // until the version is known. The database handle is used before the next `get_database` frees it.
-        let database = unsafe {
+        let connection = unsafe {
             let api = get_api(info, c"v1.2.0".as_ptr()).cast::<ffi::duckdb_ext_api_v1>();
             if api.is_null() {
                 bail!("this DuckDB does not offer version 1.2.0 of the C API");
@@ -53,9 +52,9 @@ pub unsafe fn load(info: Info, access: &Access, functions: &[&'static Function],
                 bail!("the C API could not be initialised");
             }
             let Some(handle) = get_database(info).as_ref() else { bail!("DuckDB gave no database handle") };
-            Database::measure(*handle)?
+            Connection::first(*handle)?
         };
-        register::all(database, functions, settings)
+        register::all(&connection, functions, settings)
     });
     if let Err(error) = &loaded {
         // SAFETY: DuckDB copies the message.

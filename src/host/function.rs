@@ -1,13 +1,12 @@
 //! How a SQL function is declared, and what it answers with.
 
-use super::{Call, Result, Value};
+use super::{Call, Named, Parameter, Result, Value};
 
 /// One declaration serves registration, `lakeledger_functions()` and the reference page.
 pub struct Function {
     pub name: &'static str,
     pub positional: &'static [Parameter],
-    /// In groups, so that functions can share them.
-    pub named: &'static [&'static [Parameter]],
+    pub named: Named,
     pub description: &'static str,
     pub example: &'static str,
     /// Runs at bind to describe the result, and again at each execution. It must write nothing.
@@ -23,40 +22,6 @@ impl Function {
         let positional = self.positional.iter().map(|parameter| parameter.name.to_owned());
         let named = self.named().map(|parameter| format!("{} := {}", parameter.name, parameter.default));
         format!("{}({})", self.name, positional.chain(named).collect::<Vec<_>>().join(", "))
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Parameter {
-    pub name: &'static str,
-    pub kind: Kind,
-    /// The default as the signature shows it.
-    pub default: &'static str,
-}
-
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Text,
-    Bool,
-    /// Numbers, versions, lists, structs and maps: checked by the function, so DuckDB's casts round nothing.
-    Any,
-}
-
-impl Parameter {
-    pub const fn text(name: &'static str) -> Self {
-        Self { name, kind: Kind::Text, default: "NULL" }
-    }
-
-    pub const fn any(name: &'static str) -> Self {
-        Self { name, kind: Kind::Any, default: "NULL" }
-    }
-
-    pub const fn flag(name: &'static str, default: bool) -> Self {
-        Self { name, kind: Kind::Bool, default: if default { "true" } else { "false" } }
-    }
-
-    pub const fn defaulting_to(self, default: &'static str) -> Self {
-        Self { default, ..self }
     }
 }
 

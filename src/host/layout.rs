@@ -1,12 +1,14 @@
 //! The three things that the C API has no function for. Each leans on DuckDB's private layout, behind the version
 //! check in `entry.rs`. Add no fourth.
 
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
 use libduckdb_sys as ffi;
 
-use super::caller::Context;
-use super::{Connection, Result};
+use super::Result;
+use super::context::Context;
+use super::handle::Owned;
 
 /// How far into `ClientContext` a flag is looked for. Both are within 600 bytes on every supported version.
 const SEARCH_LIMIT: usize = 1024;
@@ -25,27 +27,37 @@ pub struct Database {
 impl Database {
     /// # Safety
     /// `handle` is live, and the version check has passed.
-    pub unsafe fn measure(handle: ffi::duckdb_database) -> Result<Self> {
+    pub unsafe fn unmeasured(handle: ffi::duckdb_database) -> Self {
         // 1. An owning handle would keep the lake locked after the user's `close()`, so only the address is kept.
         // SAFETY: the handle is a `shared_ptr<DuckDB>`, and `DuckDB` is a `shared_ptr<DatabaseInstance>`.
         let instance = unsafe { **handle.cast::<*const usize>() };
         static LOADS: AtomicU64 = AtomicU64::new(0);
-        let serial = LOADS.fetch_add(1, Ordering::Relaxed);
-        let mut database = Self { instance, serial, autocommit_at: 0, interrupted_at: 0 };
-        let connection = database.connect()?;
-        let context = connection.context();
-        database.autocommit_at = find_autocommit(&connection, &context)?;
-        database.interrupted_at = find_interrupted(&connection, &context, database.autocommit_at)?;
-        Ok(database)
+        Self { instance, serial: LOADS.fetch_add(1, Ordering::Relaxed), autocommit_at: 0, interrupted_at: 0 }
     }
 
-    /// Only for use during `LOAD` or a call, when the caller keeps the instance alive.
-    pub fn connect(&self) -> Result<Connection> {
-        let duckdb = [self.instance, 0];
+    /// Finds the flags by experiment. `execute` and `interrupt` act on the connection of `context`.
+    pub fn measured(self, context: &Context, execute: &Execute, interrupt: impl Fn()) -> Result<Self> {
+        let autocommit_at = find_autocommit(context, execute)?;
+        Ok(Self {
+            autocommit_at,
+            interrupted_at: find_interrupted(context, execute, interrupt, autocommit_at)?,
+            ..self
+        })
+    }
+
+    /// # Safety
+    /// Something keeps the instance alive, as an open connection does.
+    pub unsafe fn connect(&self) -> Result<Owned<ffi::_duckdb_connection>> {
+        let (duckdb, mut raw) = ([self.instance, 0], null_mut());
         let handle = [duckdb.as_ptr() as usize, 0];
         // SAFETY: two `shared_ptr`s with no control block. `duckdb_connect` only follows them to the live instance,
-        // from which the connection takes a real reference.
-        unsafe { Connection::open(handle.as_ptr().cast_mut().cast(), *self) }
+        // from which the connection takes a real reference. On success the handle is ours.
+        unsafe {
+            if ffi::duckdb_connect(handle.as_ptr().cast_mut().cast(), &mut raw) != ffi::DuckDBSuccess {
+                bail!("could not open a connection to the database");
+            }
+            Ok(Owned::new(raw, ffi::duckdb_disconnect))
+        }
     }
 
     pub fn in_transaction(&self, context: &Context) -> bool {
@@ -57,8 +69,10 @@ impl Database {
     }
 }
 
+type Execute<'a> = dyn Fn(&str) -> Result<i64> + 'a;
+
 /// 2. `TransactionContext` starts with a reference to its `ClientContext`, and the autocommit flag follows.
-fn find_autocommit(connection: &Connection, context: &Context) -> Result<usize> {
+fn find_autocommit(context: &Context, execute: &Execute) -> Result<usize> {
     let base = address(context);
     // The first two words are `enable_shared_from_this`, which points at the context too.
     // SAFETY: aligned reads inside `ClientContext`, ending at the reference that every supported version has.
@@ -66,9 +80,9 @@ fn find_autocommit(connection: &Connection, context: &Context) -> Result<usize> 
     // Unused bytes may still hold that address from an earlier context, so the first match need not be the one.
     for at in found.map(|at| at + WORD) {
         let before = byte(context, at);
-        connection.execute("BEGIN")?;
+        execute("BEGIN")?;
         let during = byte(context, at);
-        connection.execute("ROLLBACK")?;
+        execute("ROLLBACK")?;
         if [before, during, byte(context, at)] == [1, 0, 1] {
             return Ok(at);
         }
@@ -77,11 +91,11 @@ fn find_autocommit(connection: &Connection, context: &Context) -> Result<usize> 
 }
 
 /// 3. The one byte that `duckdb_interrupt` sets and the next statement clears.
-fn find_interrupted(connection: &Connection, context: &Context, limit: usize) -> Result<usize> {
+fn find_interrupted(context: &Context, execute: &Execute, interrupt: impl Fn(), limit: usize) -> Result<usize> {
     let clear: Vec<usize> = (0..limit).filter(|&at| byte(context, at) == 0).collect();
-    connection.interrupt();
+    interrupt();
     let set: Vec<usize> = clear.into_iter().filter(|&at| byte(context, at) == 1).collect();
-    connection.execute("SELECT 1")?;
+    execute("SELECT 1")?;
     match set[..] {
         [at] if byte(context, at) == 0 => Ok(at),
         _ => bail!("cannot tell whether a caller was interrupted on this build of DuckDB. Use an official build"),

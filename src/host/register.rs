@@ -2,12 +2,12 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::Arc;
 
 use libduckdb_sys as ffi;
 
 use super::argument::HostValue;
-use super::caller::Context;
+use super::caller::Lease;
+use super::context::Context;
 use super::depth::Level;
 use super::error::contain;
 use super::handle::{Owned, c_message, c_text};
@@ -15,7 +15,7 @@ use super::layout::Database;
 use super::relay::{Bound, Relay};
 use super::turn::{self, Turn};
 use super::types::LogicalType;
-use super::{Arguments, Call, Caller, Connection, Error, ErrorKind, Function, Kind, Parameter, Result, Setting};
+use super::{Arguments, Call, Connection, Error, ErrorKind, Function, Kind, Parameter, Result, Setting};
 
 struct Registered {
     function: &'static Function,
@@ -35,10 +35,10 @@ enum Scan {
     Done,
 }
 
-pub fn all(database: Database, functions: &[&'static Function], settings: &[&Setting]) -> Result<()> {
-    let connection = database.connect()?;
-    settings.iter().try_for_each(|setting| register_setting(&connection, setting))?;
-    functions.iter().try_for_each(|&function| register_function(&connection, Registered { function, database }))
+pub fn all(connection: &Connection, functions: &[&'static Function], settings: &[&Setting]) -> Result<()> {
+    let database = connection.database;
+    settings.iter().try_for_each(|setting| register_setting(connection, setting))?;
+    functions.iter().try_for_each(|&function| register_function(connection, Registered { function, database }))
 }
 
 fn register_setting(connection: &Connection, setting: &Setting) -> Result<()> {
@@ -134,15 +134,15 @@ unsafe extern "C" fn bind(info: ffi::duckdb_bind_info) {
 /// `info` is that of the running bind callback.
 unsafe fn describe(info: ffi::duckdb_bind_info, &Registered { function, database }: &Registered) -> Result<Bound> {
     let mut context = null_mut();
-    // SAFETY: the caller's promise. The context is kept in the bind data, which its connection outlives.
-    let (args, context) = unsafe {
+    // SAFETY: the caller's promise. The lease is kept in the bind data, which its connection outlives.
+    let (args, lease) = unsafe {
         ffi::duckdb_table_function_get_client_context(info, &mut context);
-        let context = Context::own(context);
-        (arguments(info, function)?, context)
+        let lease = Lease::new(Context::own(context), database);
+        (arguments(info, function)?, lease)
     };
     super::call::catch_arguments(&args)?;
     let _level = Level::enter()?;
-    let call = Call::open(function, args, Arc::new(Caller { context, database }))?;
+    let call = Call::open(function.named, args, lease.0.clone())?;
 
     let columns = (function.plan)(&call)?.columns;
     let nulls: Vec<String> = columns.iter().map(|column| format!("NULL::{}", column.sql_type)).collect();
@@ -156,7 +156,7 @@ unsafe fn describe(info: ffi::duckdb_bind_info, &Registered { function, database
         unsafe { ffi::duckdb_bind_add_result_column(info, c_text(&column.name)?.as_ptr(), logical.raw()) };
     }
     let types = types.iter().map(LogicalType::fingerprint).collect();
-    Ok(Bound::new(function, columns, types, call))
+    Ok(Bound::new(function, columns, types, call, lease))
 }
 
 /// # Safety
@@ -186,12 +186,17 @@ unsafe fn arguments(info: ffi::duckdb_bind_info, function: &Function) -> Result<
 unsafe extern "C" fn init(info: ffi::duckdb_init_info) {
     // SAFETY: `info` is live for this callback, and its bind data is the `Bound` that we set.
     unsafe {
-        let column = |index| ffi::duckdb_init_get_column_index(info, index) as usize;
-        let projection = (0..ffi::duckdb_init_get_column_count(info)).map(column).collect();
         let bound = &*ffi::duckdb_init_get_bind_data(info).cast::<Bound>();
-        let turn = Turn::new(bound.thread, bound.caller.database);
+        let started = contain(|| {
+            let column = |index| ffi::duckdb_init_get_column_index(info, index) as usize;
+            let projection = (0..ffi::duckdb_init_get_column_count(info)).map(column).collect();
+            Ok(Execution { projection, turn: Turn::new(bound.thread, bound.caller()) })
+        });
         ffi::duckdb_init_set_max_threads(info, turn::TASKS);
-        ffi::duckdb_init_set_init_data(info, boxed(Execution { projection, turn }), Some(free::<Execution>));
+        match started {
+            Ok(execution) => ffi::duckdb_init_set_init_data(info, boxed(execution), Some(free::<Execution>)),
+            Err(error) => ffi::duckdb_init_set_error(info, message(bound.function, error).as_ptr()),
+        }
     }
 }
 

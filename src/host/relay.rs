@@ -1,9 +1,10 @@
 //! Hands a function's rows to the caller, a chunk at a time and without copying a query's.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use libduckdb_sys as ffi;
 
+use super::caller::Lease;
 use super::chunk::{Chunk, Vector};
 use super::types::LogicalType;
 use super::watcher::Watcher;
@@ -15,18 +16,28 @@ pub struct Bound {
     pub columns: Vec<ResultColumn>,
     /// Fingerprints of the columns' types.
     pub types: Vec<String>,
-    pub caller: Arc<Caller>,
     args: Arguments,
     /// The call at bind, whose connection serves the first execution.
     first: Mutex<Option<Call>>,
     /// The thread that bound it, which is usually the one that will wait for its result.
     pub thread: std::thread::ThreadId,
+    lease: Lease,
 }
 
 impl Bound {
-    pub fn new(function: &'static Function, columns: Vec<ResultColumn>, types: Vec<String>, call: Call) -> Self {
-        let (caller, args, thread) = (call.caller.clone(), call.args.clone(), std::thread::current().id());
-        Self { function, columns, types, caller, args, first: Mutex::new(Some(call)), thread }
+    pub fn new(
+        function: &'static Function,
+        columns: Vec<ResultColumn>,
+        types: Vec<String>,
+        call: Call,
+        lease: Lease,
+    ) -> Self {
+        let (args, thread) = (call.args.clone(), std::thread::current().id());
+        Self { function, columns, types, args, first: Mutex::new(Some(call)), thread, lease }
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.lease.0
     }
 
     /// An execution owns its connection, whose closing ends its transaction. Only a statement that was prepared at bind
@@ -34,7 +45,7 @@ impl Bound {
     fn call(&self) -> Result<Call> {
         let mut first = self.first.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = first.take_if(|call| !call.has_prepared()).or_else(|| first.clone());
-        kept.map_or_else(|| Call::open(self.function, self.args.clone(), self.caller.clone()), Ok)
+        kept.map_or_else(|| Call::open(self.function.named, self.args.clone(), self.lease.0.clone()), Ok)
     }
 }
 

@@ -5,8 +5,6 @@
 
 use serde::Deserialize;
 
-use super::{Connection, Result};
-
 #[derive(Deserialize)]
 struct Operator {
     name: String,
@@ -41,13 +39,7 @@ pub fn staged(sql: &str) -> String {
     format!("WITH staged AS MATERIALIZED ({sql}) SELECT * FROM staged")
 }
 
-/// `sql`, staged if its plan could hang as a stream. A plan too deep to read is taken to.
-pub fn safe_to_stream(db: &Connection, sql: &str) -> Result<String> {
-    let mut stalls = false;
-    // With `explain_output = 'all'` there are several plans, and the physical one is last.
-    if let Some(row) = db.query(&format!("EXPLAIN (FORMAT JSON) {sql}"))?.last() {
-        let plan = serde_json::from_str::<Vec<Operator>>(&row.get::<String>(1)?);
-        stalls = plan.map_or(true, |roots| roots.iter().any(Operator::may_stall));
-    }
-    Ok(if stalls { staged(sql) } else { sql.to_owned() })
+/// Whether a plan, as `EXPLAIN` gives it in JSON, could hang as a stream. One too deep to read is taken to.
+pub fn may_stall(plan: &str) -> bool {
+    serde_json::from_str::<Vec<Operator>>(plan).map_or(true, |roots| roots.iter().any(Operator::may_stall))
 }

@@ -8,9 +8,8 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use super::Connection;
 use super::connection::Queued;
-use super::layout::Database;
+use super::{Caller, Connection};
 
 pub const TASKS: u64 = 2;
 
@@ -33,10 +32,10 @@ pub struct Turn {
 impl Turn {
     /// Made just before the tasks are queued, so this is where the race for a lone task is tilted. Workers are given an
     /// errand, and a pause in which to start it, so that the caller's thread is alone at the queue.
-    pub fn new(caller: ThreadId, database: Database) -> Self {
-        let _errand = database.connect().and_then(|db| Ok((db.prepare(ERRAND)?.queue(), db))).ok();
+    pub fn new(thread: ThreadId, caller: &Caller) -> Self {
+        let _errand = caller.connect().and_then(|db| Ok((db.prepare(ERRAND)?.queue(), db))).ok();
         thread::sleep(HEAD_START);
-        Self { caller, taken: Mutex::new(false), changed: Condvar::new(), _errand }
+        Self { caller: thread, taken: Mutex::new(false), changed: Condvar::new(), _errand }
     }
 
     /// True for exactly one claim.

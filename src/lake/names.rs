@@ -235,7 +235,7 @@ fn locate_each(call: &Call, find: impl Fn(&Location, bool) -> Result<Vec<Object>
 impl Lake {
     /// A `ducklake_name` that finds this lake under any attach name, and looks names up in it as the caller does now.
     pub fn anchor(&self, call: &Call) -> Result<String> {
-        let scope = Scope::of(&call.nested(call.function, Default::default()))?;
+        let scope = Scope::of(&call.nested(call.named, Default::default()))?;
         let schemas = scope.schemas(scope.lake_named(&self.name).as_slice())?;
         anchor::write(self, &schemas.into_iter().map(|(_, schema)| schema).collect::<Vec<_>>())
     }
@@ -282,7 +282,7 @@ impl Location {
 
     /// The same as [`locate_parts`], in one given lake.
     pub fn in_lake(call: &Call, lake: &Lake, parts: &[String]) -> Result<Self> {
-        let mut scope = Scope::of(&call.nested(call.function, Default::default()))?;
+        let mut scope = Scope::of(&call.nested(call.named, Default::default()))?;
         scope.named = scope.lake_named(&lake.name);
         scope.locate(call, parts.to_vec(), &mut vec![lake.clone()])
     }

@@ -20,8 +20,6 @@ WITHOUT_DUCKLAKE = {"diff": {"adopt", "lake"}, "formats": {"adopt", "lake"}}
 
 # The lists hold the functions that read them, as `lakeledger_functions()` lists itself.
 LISTS = {("functions/mod.rs", "FUNCTIONS"), ("functions/mod.rs", "WRITERS")}
-# Layers whose files still import each other in a ring.
-TANGLED = {"host"}
 
 NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|\bb?r(#*)".*?"\1|"(?:\\.|[^"\\])*"|\'(?:\\.|[^\'\\])\'', re.DOTALL)
 UNIT_TESTS = re.compile(r"^#\[cfg\(test\)\]\nmod \w+ \{\n.*?^\}", re.DOTALL | re.MULTILINE)
@@ -141,8 +139,7 @@ def test_imports_point_down(crate):
 
 
 def test_no_files_import_each_other(crate):
-    rings = crate.rings()
-    assert rings.keys() == TANGLED, f"Break a new ring, or take a layer that has none out of TANGLED: {rings}"
+    assert crate.rings() == {}
 
 
 def test_unsafe_stays_in_host(crate):

@@ -194,7 +194,7 @@ impl<'a> Run<'a> {
         if args.optional::<String>("ducklake_name")?.is_none() {
             args.0.insert("ducklake_name", self.lake.name.as_str().into());
         }
-        let call = self.call.nested(declaration.function, args);
+        let call = self.call.nested(declaration.function.named, args);
         let mut writer = (declaration.open)(&call)?;
         if writer.lake().name != self.lake.name {
             bail!("it writes to the lake \"{}\", and the transaction is on \"{}\"", writer.lake().name, self.lake.name);
