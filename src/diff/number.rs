@@ -114,16 +114,6 @@ impl<'a> Numbers<'a> {
         format!("abs({} - {})", self.1.double(), self.0.double())
     }
 
-    /// New less old, as a DOUBLE.
-    #[expect(dead_code)]
-    pub fn delta(self) -> String {
-        let exact = match self.decimal(1) {
-            Some(decimal) => format!("({}::{decimal} - {}::{decimal})::VARCHAR::DOUBLE", self.1.sql, self.0.sql),
-            None => format!("(({})::VARCHAR || 'e-{}')::DOUBLE", self.scaled_delta(), self.scale()),
-        };
-        self.either(exact, format!("{} - {}", self.1.double(), self.0.double()))
-    }
-
     /// Whether |y - x| <= `amount`, a plain decimal numeral. NaN and infinity are near nothing.
     pub fn within(self, amount: &str) -> String {
         let (digits, places) = as_written(amount);

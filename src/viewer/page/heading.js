@@ -8,7 +8,7 @@ import { formatCount, plural, sentenceCase } from "./format.js";
 
 /** Findings that put no change in doubt: they are about commits, or about rowids where a key pairs the rows. */
 const MILD_FINDINGS = new Set([
-  ...["missing_author", "missing_message", "amended", "expired_tag"],
+  ...["missing_author", "missing_message", "amended", "expired_tag", "dropped"],
   ...(keyColumns.length > 0 ? ["rebuilt", "repeated_rowids", "renumbered_rows"] : []),
 ]);
 const LISTED_FINDINGS = 200;
