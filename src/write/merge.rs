@@ -154,7 +154,7 @@ impl Matching<'_> {
                 // Statistics say nothing about a signature.
                 _ if self.merge.retyped => format!("{} = {}", signature([own]), signature([wanted])),
                 _ if has_nulls => format!("{} IS NOT DISTINCT FROM {}", column.exact(&own), column.exact(&wanted)),
-                _ => column.equal(&own, &wanted),
+                _ => format!("{} = {}", column.exact(&own), column.exact(&wanted)),
             }
         };
         let finds_row = join(self.key.iter().zip(has_nulls).map(same), " AND ") + also;

@@ -46,10 +46,6 @@ impl ColumnDefinition {
         cast::checked(&self.name, value, &self.sql_type, &self.sql_type)
     }
 
-    pub fn equal(&self, a: &str, b: &str) -> String {
-        format!("{} = {}", self.exact(a), self.exact(b))
-    }
-
     pub fn differ(&self, a: &str, b: &str) -> String {
         let sql_type = self.sql_type.to_string();
         differs(a, &sql_type, b, &sql_type)

@@ -137,3 +137,19 @@ def test_revert_is_a_three_way_merge(seeded):
             state, undone = wanted, undone + 1
         assert read(con) == state
     assert undone
+
+
+@pytest.mark.parametrize("key", ["", ", key := 'id'"])
+@pytest.mark.parametrize("column", NAMES)
+def test_revert_undoes_an_edit_between_any_two_values(lake, column, key):
+    at = NAMES.index(column)
+    values = list(VALUES.values())[at]
+    edits = [(was, now) for was in values for now in values]
+    before, after = (
+        {row: tuple(edit[side] if name == column else None for name in NAMES) for row, edit in enumerate(edits)}
+        for side in (0, 1)
+    )
+    write(lake, before, "overwrite", key)
+    snapshot = write(lake, after, "sync", ", key := 'id'")[0]
+    lake.execute(f"CALL revert_snapshot({snapshot}{key or ', key := []'})")
+    assert read(lake) == before
