@@ -37,7 +37,7 @@ pub fn touched(call: &Call, lake: &Lake, tables: &[Object], range: Range, option
         check_names(&all, options)?;
     }
     if let Some(filter) = options.row_filter.as_ref().filter(|_| !all.is_empty()) {
-        all = having_its_columns(call, all, filter)?;
+        all = having_its_columns(call, all, filter, options.strict)?;
     }
     let all: Vec<_> = all.into_iter().filter_map(|history| Some((own_part(&history, options)?, history))).collect();
     History::load_storage(&all.iter().map(|(_, history)| &**history).collect::<Vec<_>>())?;
@@ -119,10 +119,31 @@ fn own_part(history: &History, options: &Options) -> Option<Options> {
     any_stays.then(|| Options { key: history.options.key.clone(), columns, exclude, comparison, ..options.clone() })
 }
 
+/// Whether the range changed its rows at a time when it had columns of all these names.
+fn changed_while_it_had(history: &History, names: &HashSet<String>) -> Result<bool> {
+    if !names.iter().all(|name| has(&history.fields.compared, name)) {
+        return Ok(false);
+    }
+    for step in history.all_steps()?.iter().filter(|step| step.old_rows || step.new_rows) {
+        for (era, at) in [(step.old, step.window.before), (step.new, step.window.after)] {
+            let columns = era.map(|era| history.eras[era].columns_at(at)).transpose()?.unwrap_or_default();
+            if names.iter().all(|name| columns.iter().any(|(_, column)| same_name(&column.name, name))) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
 /// The tables on which the filter binds. It must do so on each that has all the columns that it names.
-fn having_its_columns(call: &Call, all: Vec<Arc<History>>, filter: &Fragment) -> Result<Vec<Arc<History>>> {
+fn having_its_columns(
+    call: &Call,
+    all: Vec<Arc<History>>,
+    filter: &Fragment,
+    strict: bool,
+) -> Result<Vec<Arc<History>>> {
     let mut names = names_in(&call.db, filter)?;
-    names.retain(|name| all.iter().any(|history| has(&history.fields.shown, name)));
+    names.retain(|name| all.iter().any(|history| has(&history.fields.compared, name)));
     let (mut verdicts, mut kept, mut failure) = (HashMap::new(), Vec::new(), None);
     for history in all {
         let is_named = |field: &&Field| names.contains(&field.column.name.to_ascii_lowercase());
@@ -132,6 +153,11 @@ fn having_its_columns(call: &Call, all: Vec<Arc<History>>, filter: &Fragment) ->
         match verdicts.entry(shape).or_insert_with(|| call.attempt(|db| RowFilter::bind(db, filter, &named))) {
             Ok(()) => kept.push(history),
             Err(error) if named.len() == names.len() => return Err(history.named()(error.clone())),
+            Err(_) if strict && changed_while_it_had(&history, &names)? => bail!(
+                "row_filter names a column that {} has dropped, so its changes from before cannot be filtered. Give an \
+                 end_snapshot from before the drop, start after it, or pass strict := false to leave that table out",
+                history.table.display_name()
+            ),
             Err(error) => failure = Some(history.named()(error.clone())),
         }
     }

@@ -31,6 +31,7 @@ mod snapshots;
 mod statistics;
 pub mod store;
 mod timeline;
+mod uncommitted;
 mod versions;
 mod views;
 
@@ -50,4 +51,5 @@ pub use object::{Object, ObjectKind, display_name, resolve_path};
 pub use snapshot::{Snapshot, Touch};
 pub use statistics::forget_retyped_statistics;
 pub use timeline::Comment;
+pub use uncommitted::Uncommitted;
 pub use versions::{RANGE, Range, Version};

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::Range;
 use super::attachment::Attachment;
 use super::objects::in_nested_schema;
+use super::uncommitted::Uncommitted;
 use super::{Lake, Object, ObjectKind, SnapshotId, anchor};
 use crate::host::{Call, Error, Parameter, Result};
 use crate::sql::{dotted, join, nearest, parse_name, parse_name_list, qualified, same_name};
@@ -12,12 +13,14 @@ use crate::sql::{dotted, join, nearest, parse_name, parse_name_list, qualified, 
 pub const DUCKLAKE_NAME: &[Parameter] = &[Parameter::text("ducklake_name")];
 
 /// Where a name points, whether or not anything is there.
+#[derive(Clone)]
 pub struct Location {
     pub lake: Lake,
     pub schema: String,
     pub name: String,
     /// The name as the user wrote it, in parts.
     written: Vec<String>,
+    pub uncommitted: Uncommitted,
 }
 
 /// The lakes and the search path, as the caller has them.
@@ -131,7 +134,13 @@ impl Scope {
         for (index, schema) in self.candidates(prefix)? {
             let lake = open(index)?;
             let schema = lake.schema_named(&schema).map_or(schema, str::to_owned);
-            let location = Location { lake, schema, name: name.clone(), written: written.clone() };
+            let location = Location {
+                lake,
+                schema,
+                name: name.clone(),
+                written: written.clone(),
+                uncommitted: Uncommitted::default(),
+            };
             if location.object().is_some() {
                 return Ok(location);
             }
@@ -244,12 +253,13 @@ impl Lake {
 impl Location {
     /// The same name in the lake as it stands at another time.
     pub fn within(&self, lake: &Lake) -> Self {
-        Self { lake: lake.clone(), schema: self.schema.clone(), name: self.name.clone(), written: self.written.clone() }
+        Self { lake: lake.clone(), uncommitted: Uncommitted::default(), ..self.clone() }
     }
 
     /// The table or view that has this name now.
     pub fn object(&self) -> Option<&Object> {
-        self.object_at(self.lake.head)
+        let name = self.uncommitted.former_name.as_ref().unwrap_or(&self.name);
+        self.lake.objects_at(self.lake.head).find(|object| object.is_named(&self.schema, name))
     }
 
     pub fn object_at(&self, at: SnapshotId) -> Option<&Object> {

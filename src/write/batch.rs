@@ -8,7 +8,7 @@ use crate::formats::Format;
 use crate::formats::load::{endings, format_of, matching_files, stem};
 use crate::host::{Call, Connection, Error, ErrorKind, Result, Value};
 use crate::lake::commit::{Outcome, Writer};
-use crate::lake::{Lake, display_name};
+use crate::lake::{Lake, Location, display_name};
 use crate::sql::{join, nearest, same_name};
 
 pub const COLUMNS: &[&str] = &[
@@ -175,6 +175,10 @@ impl Writer for Batch {
             .concat()
         };
         Ok(Outcome { rows: troubles.into_iter().map(row).chain(all.rows).collect(), ..Outcome::default() })
+    }
+
+    fn tables(&mut self) -> Vec<&mut Location> {
+        self.loads.iter_mut().map(|(_, load)| &mut load.request.location).collect()
     }
 
     fn take_parts(&mut self) -> Vec<(Call, Box<dyn Writer>)> {

@@ -215,6 +215,10 @@ fn survives_cast(x: &str, y: &str, from: &Type, to: &Type) -> Option<String> {
         (Family::Text, _) => reads_exactly(x, y, to),
         (Family::Json, _) => reads_exactly(&format!("json_extract_string({x}, '$')"), y, to),
         (_, Family::Json) => format!("{y} IS NOT NULL"),
+        // DuckDB has no cast straight back to a coarser unit.
+        (Family::Timestamp, Family::Timestamp) if from.is("TIMESTAMP_S") || from.is("TIMESTAMP_MS") => {
+            format!("TRY_CAST({y} AS TIMESTAMP) IS NOT DISTINCT FROM TRY_CAST({x} AS TIMESTAMP)")
+        }
         _ => round_trip,
     })
 }

@@ -54,6 +54,9 @@ impl Before {
         if self.key.is_empty() {
             return self.check(table, self.rows - rows, "the data has that many fewer");
         }
+        if let Some(lost) = self.key.iter().find(|old| table.find(&old.name).is_none()) {
+            return self.check(table, self.rows, &format!("the data lacks the key's column \"{}\"", lost.name));
+        }
         let (mut old_keys, mut new_keys, mut columns) = (Vec::new(), Vec::new(), Vec::new());
         for (index, old) in self.key.iter().enumerate() {
             let (new, value) = (table.column(&old.name)?, format!("c{index}"));

@@ -15,7 +15,7 @@ use crate::formats::{self, Data, Format, Hold};
 use crate::history::stored_key;
 use crate::host::{Call, Result};
 use crate::lake::commit::{Outcome, Writer};
-use crate::lake::{Column, Lake, Layout, Location, PartitionKey, forget_retyped_statistics, store_key};
+use crate::lake::{Lake, Layout, Location, PartitionKey, forget_retyped_statistics, store_key};
 use crate::sql::nearest;
 
 const STAGED_ROWS: &str = "temp.main.lakeledger_rows";
@@ -44,8 +44,6 @@ pub(super) struct Load {
     /// Whether to clear the statistics of widened columns once the write has committed.
     clears_statistics: bool,
     report: Report,
-    /// To store once the write has committed.
-    new_key: Option<Vec<String>>,
     options: CarriedOptions,
 }
 
@@ -63,7 +61,9 @@ impl Writer for Load {
             forget_retyped_statistics(call, self.lake())?;
         }
         self.options.restore(call, &self.request.location)?;
-        self.new_key.as_ref().map_or(Ok(()), |key| store_key(call, &self.request.location, key))
+        // A script stores the keys of all its writes, as its last statement left them.
+        let key = self.request.location.uncommitted.key.as_ref().filter(|_| !call.is_nested);
+        key.map_or(Ok(()), |key| store_key(call, &self.request.location, key))
     }
 
     fn after_commit_table(&mut self) -> Option<&mut Location> {
@@ -73,8 +73,8 @@ impl Writer for Load {
 
 impl Load {
     pub fn new(request: Request, expect: Expect, format: Option<&'static dyn Format>) -> Self {
-        let (columns, clears_statistics, report, new_key, options) = Default::default();
-        Self { request, expect, format, columns, clears_statistics, report, new_key, options }
+        let (columns, clears_statistics, report, options) = Default::default();
+        Self { request, expect, format, columns, clears_statistics, report, options }
     }
 
     fn write(&mut self, call: &Call) -> Result<Outcome> {
@@ -107,7 +107,8 @@ impl Load {
         let before = match (self.request.max_deleted, &old, mode) {
             (Some(limit), Some(old), Mode::Sync) => Some(Before::of(&call.db, limit, old, None)?),
             (Some(limit), Some(old), Mode::Overwrite) => {
-                Some(Before::of(&call.db, limit, old, key.as_deref().or(stored.as_deref()))?)
+                let key = key.clone().map_or_else(|| key_of(&self.request.location), Ok)?;
+                Some(Before::of(&call.db, limit, old, Some(&key))?)
             }
             _ => None,
         };
@@ -192,8 +193,7 @@ impl Load {
     ) -> Result<Option<Evolution>> {
         let (request, notes) = (&self.request, &mut self.report.notes);
         let Some(old) = old.filter(|_| request.evolve && request.mode != Mode::Overwrite) else { return Ok(None) };
-        let key = request.location.object().map(|object| stored_key(&request.location.lake, object)).transpose()?;
-        let key: Vec<String> = key.into_iter().flatten().map(|column| column.name).collect();
+        let key = key_of(&request.location)?;
         let mut evolution = Evolution::by_names(request, old, data, &key, notes)?;
         let (data, _) = likeness::of(call, source, data.clone(), &evolution.table, &mut Vec::new())?;
         evolution.widen(&call.db, request, &data, notes).map(|()| Some(evolution))
@@ -280,9 +280,8 @@ impl Load {
 
     /// The stored key under the table's own names, if the table still has all its columns.
     fn stored_key(&mut self, table: &Definition) -> Result<Option<Vec<String>>> {
-        let Some(object) = self.request.location.object() else { return Ok(None) };
         let mut names = Vec::new();
-        for Column { name, .. } in stored_key(self.lake(), object)? {
+        for name in key_of(&self.request.location)? {
             let Some(column) = table.find(&name) else {
                 let note = format!("the stored key has lost its column \"{name}\". Store another with set_table_key");
                 self.report.notes.extend(self.request.key.is_none().then_some(note));
@@ -309,7 +308,7 @@ impl Load {
         match stored {
             None => {
                 self.report.notes.push(format!("({}) is now the stored key", key.join(", ")));
-                self.new_key = Some(key.clone());
+                self.request.location.uncommitted.key = Some(key.clone());
             }
             Some(stored) if is_within(&key, stored) && is_within(stored, &key) => {}
             Some(stored) => self.report.notes.push(format!(
@@ -320,6 +319,15 @@ impl Load {
         }
         Ok(Some(key))
     }
+}
+
+/// The stored key, as the statements so far have left it.
+fn key_of(location: &Location) -> Result<Vec<String>> {
+    if let Some(key) = &location.uncommitted.key {
+        return Ok(key.clone());
+    }
+    let key = location.object().map(|object| stored_key(&location.lake, object)).transpose()?;
+    Ok(key.iter().flatten().map(|column| location.uncommitted.column_name(&column.name)).collect())
 }
 
 fn is_within(some: &[String], all: &[String]) -> bool {

@@ -21,6 +21,10 @@ impl Writer for Revert {
         &self.lake
     }
 
+    fn goes_by_committed_names(&self) -> bool {
+        true
+    }
+
     fn run(&mut self, call: &Call) -> Result<Outcome> {
         let (lake, version) = (&self.lake, self.version);
         let Some(snapshot) = lake.snapshots(version, version)?.first().cloned() else {

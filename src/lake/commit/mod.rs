@@ -52,6 +52,16 @@ pub trait Writer {
     fn after_commit_table(&mut self) -> Option<&mut Location> {
         None
     }
+
+    /// Whether it finds tables and columns by their committed names, and so must not follow a script's rename of them.
+    fn goes_by_committed_names(&self) -> bool {
+        false
+    }
+
+    /// The tables that it is to write. `with_transaction` tells it what earlier statements did to each.
+    fn tables(&mut self) -> Vec<&mut Location> {
+        self.after_commit_table().into_iter().collect()
+    }
 }
 
 /// Whether a function of this name is a writer or a catalog edit. Those, and no others, take `dry_run`.

@@ -1,19 +1,23 @@
 //! A script as one snapshot.
 
+mod pending;
 mod renames;
 mod script;
 mod steps;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use super::table::Definition;
 use crate::host::{Call, Result, Value};
 use crate::input::{explain_missing, refuse_hidden_tables};
-use crate::lake::commit::{COMMIT, Declaration, Fields, Outcome, Writer};
+use crate::lake::commit::{COMMIT, Declaration, Fields, Outcome, Target, Writer};
 use crate::lake::{
     Lake, Location, default_lake, display_name, forget_retyped_statistics, placeholders, search_path, settings,
+    store_key,
 };
 use crate::sql::lex::tokens;
 use crate::sql::{dotted, join, may_be_temp, qualified, same_name};
+use pending::{Pending, column_rename};
 use renames::Renames;
 pub use script::Known;
 use script::{Action, Statement};
@@ -25,13 +29,21 @@ struct Transaction {
     statements: Vec<Statement>,
     /// The writers that have run, each with its own arguments.
     nested: Vec<(Call, Box<dyn Writer>)>,
+    /// The keys that its writes gave to tables that had none.
+    keys: Vec<(Location, Vec<String>)>,
     /// Whether a statement may have changed a column's type.
     retyped: bool,
 }
 
 pub fn open(call: &Call, scripts: &[String], known: &Known) -> Result<Box<dyn Writer>> {
     let statements = script::parse(scripts, known)?;
-    Ok(Box::new(Transaction { lake: default_lake(call)?, statements, nested: Vec::new(), retyped: false }))
+    Ok(Box::new(Transaction {
+        lake: default_lake(call)?,
+        statements,
+        nested: Vec::new(),
+        keys: Vec::new(),
+        retyped: false,
+    }))
 }
 
 impl Writer for Transaction {
@@ -40,11 +52,16 @@ impl Writer for Transaction {
     }
 
     fn run(&mut self, call: &Call) -> Result<Outcome> {
-        let run = Run::through(call, &self.lake, &self.statements)?;
-        for (call, mut writer) in run.nested {
-            let dropped =
-                writer.after_commit_table().map(|table| table.live()).transpose()?.is_some_and(|t| t.is_none());
-            self.nested.extend((!dropped).then_some((call, writer)));
+        let mut run = Run::through(call, &self.lake, &self.statements)?;
+        for (own, mut writer) in run.nested {
+            if let Some(table) = writer.after_commit_table() {
+                let key = run.pending.of(&table.schema, &table.name).key.take();
+                // A later statement may have dropped the table, or a column of its key.
+                let Some(live) = Definition::live(call, table)? else { continue };
+                let key = key.filter(|key| key.iter().all(|name| live.find(name).is_some()));
+                self.keys.extend(key.map(|key| (table.clone(), key)));
+            }
+            self.nested.push((own, writer));
         }
         self.retyped = run.retyped;
         let count = self.statements.len();
@@ -60,7 +77,8 @@ impl Writer for Transaction {
         if self.retyped {
             forget_retyped_statistics(call, &self.lake)?;
         }
-        self.nested.iter().try_for_each(|(call, writer)| writer.after_commit(call))
+        self.nested.iter().try_for_each(|(call, writer)| writer.after_commit(call))?;
+        self.keys.iter().try_for_each(|(table, key)| store_key(call, table, key))
     }
 }
 
@@ -88,6 +106,7 @@ struct Run<'a> {
     call: Call,
     lake: &'a Lake,
     renames: Renames,
+    pending: Pending,
     /// Tables with new rows that have not been looked at.
     unchecked: BTreeSet<Vec<String>>,
     /// The names of the tables written so far, in lower case.
@@ -103,8 +122,9 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn through(call: &Call, lake: &'a Lake, statements: &[Statement]) -> Result<Self> {
         let (confined, renames) = (confine(call, lake)?, Renames::new(lake, statements)?);
-        let (unchecked, written, nested, retyped, shown, steps, outcome) = Default::default();
-        let mut run = Run { call: confined, lake, renames, unchecked, written, nested, retyped, shown, steps, outcome };
+        let (pending, unchecked, written, nested, retyped, shown, steps, outcome) = Default::default();
+        let mut run =
+            Run { call: confined, lake, renames, pending, unchecked, written, nested, retyped, shown, steps, outcome };
         for (at, statement) in statements.iter().enumerate() {
             if !matches!(statement.action, Action::Query | Action::Rows { .. }) {
                 run.check_new_rows()?;
@@ -156,6 +176,10 @@ impl<'a> Run<'a> {
                 if let Some(table) = table {
                     step = Step::of_rows(self.table_name(table)?, "CREATE", rows);
                 }
+                if let Some((table, from, to)) = column_rename(&words).filter(|(table, ..)| !self.is_temp(table)) {
+                    let table = Location::in_lake(call, self.lake, &table)?;
+                    self.pending.of(&table.schema, &table.name).rename_column(&from, &to);
+                }
                 self.unchecked.extend(table.clone());
             }
             Action::Rename { to } => {
@@ -165,12 +189,17 @@ impl<'a> Run<'a> {
                         same_name(&table.schema, &old.schema) && same_name(&table.name, &old.name)
                     };
                     tables.filter(renamed).for_each(|table| to.clone_into(&mut table.name));
+                    self.pending.rename_table(&old, to);
                     self.outcome.targets.push(old);
                 }
                 self.outcome.changed = true;
             }
         }
         Ok(vec![step])
+    }
+
+    fn is_temp(&self, table: &[String]) -> bool {
+        may_be_temp(table).is_some_and(|name| self.call.has_own_temp_object(name))
     }
 
     /// A script may write one table many thousands of times, so each name is looked up once.
@@ -199,7 +228,18 @@ impl<'a> Run<'a> {
         if writer.lake().name != self.lake.name {
             bail!("it writes to the lake \"{}\", and the transaction is on \"{}\"", writer.lake().name, self.lake.name);
         }
+        for table in writer.tables() {
+            table.uncommitted = self.pending.of(&table.schema, &table.name).clone();
+        }
         let outcome = writer.run_nested(&call, restart)?;
+        for table in writer.tables() {
+            *self.pending.of(&table.schema, &table.name) = table.uncommitted.clone();
+        }
+        let mut renamed =
+            outcome.targets.iter().filter(|table| self.pending.of(&table.schema, &table.name).has_renames());
+        if let Some(Target { name, .. }) = renamed.next().filter(|_| writer.goes_by_committed_names()) {
+            bail!("an earlier statement renamed {name} or a column of it, which this call cannot see. Rename after it");
+        }
         let steps = Step::of_writer(declaration, &outcome);
         // A later statement may make a macro that the writer's search path did not have.
         call.start_afresh()?;
@@ -215,7 +255,7 @@ impl<'a> Run<'a> {
     fn check_new_rows(&mut self) -> Result<()> {
         for name in std::mem::take(&mut self.unchecked) {
             // A write to any other database has failed already.
-            if !may_be_temp(&name).is_some_and(|name| self.call.has_own_temp_object(name)) {
+            if !self.is_temp(&name) {
                 self.call.with_callers_names(|| placeholders::check_new_rows(&self.call, &name))?;
                 self.outcome.targets.push(Location::in_lake(&self.call, self.lake, &name)?.target());
             }
