@@ -4,8 +4,6 @@
 pub mod footer;
 #[path = "../../../src/sources/unchanged/pages.rs"]
 pub mod pages;
-#[path = "../../../src/sources/unchanged/prefix.rs"]
-mod prefix;
 #[path = "../../../src/sources/unchanged/thrift.rs"]
 mod thrift;
 

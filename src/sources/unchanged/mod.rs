@@ -6,7 +6,6 @@
 
 mod footer;
 mod pages;
-mod prefix;
 mod stored;
 mod thrift;
 mod versions;

@@ -6,7 +6,6 @@ use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use super::footer::{Chunk, Layout, Leaf};
-use super::prefix;
 use super::thrift::{Value, varint};
 use crate::host::File;
 
@@ -20,9 +19,6 @@ const RLE_DICTIONARY: i64 = 8;
 
 const UNCOMPRESSED: i64 = 0;
 const SNAPPY: i64 = 1;
-
-/// For this few rows of a chunk, it is decompressed only as far as the last.
-const FEW_ROWS: usize = 16;
 
 /// None is NULL.
 pub type Cell<'a> = Option<&'a [u8]>;
@@ -42,7 +38,7 @@ struct Page {
 }
 
 impl Pages {
-    /// Loads enough to pick `rows`, or nearly always so. `scratch` holds the chunk as it is stored.
+    /// Loads the pages up to the last of `rows`. `scratch` holds the chunk as it is stored.
     pub fn load(&mut self, file: &mut File, chunk: &Chunk, rows: &[u32], scratch: &mut Vec<u8>) -> Option<()> {
         let stored = room(scratch, chunk.stored_bytes);
         file.seek(SeekFrom::Start(chunk.offset)).and_then(|_| file.read_exact(stored)).ok()?;
@@ -60,14 +56,12 @@ impl Pages {
                 _ => return None,
             };
             let count = facts.number(1)?;
-            let wanted = if is_data && rows.len() <= FEW_ROWS { start_holding(left, count, size) } else { size };
             match chunk.codec {
                 UNCOMPRESSED if body.len() == size => plain.copy_from_slice(body),
-                SNAPPY if wanted < size => prefix::decompress(body, plain, wanted)?,
                 SNAPPY if snap::raw::Decoder::new().decompress(body, plain) == Ok(size) => {}
                 _ => return None,
             }
-            let page = Page { bytes: used..used + wanted, count, encoding: facts.number(2)? };
+            let page = Page { bytes: used..used + size, count, encoding: facts.number(2)? };
             used += size;
             if is_data {
                 left = left.saturating_sub(count);
@@ -115,12 +109,6 @@ impl Pages {
         let mut values = known.then(|| Plain::new(layout, &self.buffer[page.bytes.clone()]))?;
         (0..page.count).map(|index| values.get(index)).collect()
     }
-}
-
-/// The bytes that should hold a page's first `rows`, with room for uneven values, or all if little would be saved.
-fn start_holding(rows: usize, count: usize, size: usize) -> usize {
-    let guess = size as f64 * (rows as f64 / count as f64 * 1.1 + 0.01) + count as f64 / 8.0 + 16.0;
-    if guess < size as f64 * 0.8 { guess as usize } else { size }
 }
 
 /// The first `length` bytes of a buffer that only grows, so that it is zeroed only once.
@@ -243,7 +231,7 @@ impl<'a> Runs<'a> {
 
 /// Of up to eight bytes.
 #[inline]
-pub fn little_endian(bytes: &[u8]) -> u64 {
+fn little_endian(bytes: &[u8]) -> u64 {
     let short = || bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
     bytes.first_chunk().map_or_else(short, |word| u64::from_le_bytes(*word))
 }
