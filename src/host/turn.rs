@@ -3,6 +3,7 @@
 //! A thread helps only with the query that it is running. If a worker runs our scan, the caller's thread waits on the
 //! outer query, spinning, and ours loses a core. So a scan offers two tasks, and the caller's thread gets first claim.
 //! The other task ends at once with no rows, which frees its thread for our query and keeps the rows in order.
+//! `docs/performance.md` measures the other ways.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::thread::{self, ThreadId};
