@@ -227,7 +227,7 @@ impl Undo {
         let more = rows.first().map_or(Ok(0), |row| row.get::<i64>(6))? - rows.len() as i64;
         for row in &rows {
             let key: serde_json::Value = self.name_row(row.get(0)?, row.get(5)?).into_iter().collect();
-            listed.push([&[name.clone()], &row.0[..5], &[key.to_string().into()]].concat());
+            listed.push([std::slice::from_ref(&name), &row.0[..5], &[key.to_string().into()]].concat());
         }
         if more > 0 {
             let status = format!("{more} more not listed").into();
