@@ -68,7 +68,7 @@ def test_a_file_with_a_second_connection_or_maintenance(name, new_catalog):
 
 
 def test_a_history(new_catalog):
-    outcome = run(1, lambda: nullcontext(new_catalog("duckdb", OWN)))
+    outcome = run(0, lambda: nullcontext(new_catalog("duckdb", OWN)))
     assert outcome.wrong is None
     assert outcome.answers[True, "right"]
 

@@ -306,13 +306,24 @@ def test_a_value_that_does_not_fit_shows_whole_on_hover(show):
 
 def test_an_edit_to_a_column_that_was_dropped_later_stays(show):
     viewer = show(
-        """CREATE TABLE t AS SELECT 1 AS id, 10 AS v; UPDATE t SET v = 11; ALTER TABLE t DROP v;
-           ALTER TABLE t ADD v INT DEFAULT 7; UPDATE t SET v = 8""",
+        """CREATE TABLE t AS SELECT 1 AS id, 10 AS v, 7 AS w; UPDATE t SET v = 11; ALTER TABLE t DROP v;
+           ALTER TABLE t RENAME w TO v; UPDATE t SET v = 8""",
         fragment="part=cells",
     )
     assert viewer.rows("Column", "Old", "New") == [["v_1", "10", "11"], ["v", "7", "8"]]
     viewer.choose("Updated")
     assert viewer.texts(".head .remark") == ["dropped"]
+
+
+def test_a_column_that_left_and_came_back_is_one_column(show):
+    viewer = show(
+        """CREATE TABLE t AS SELECT 1 AS id, 10 AS v; UPDATE t SET v = 11; ALTER TABLE t DROP v;
+           ALTER TABLE t ADD v INT DEFAULT 7; UPDATE t SET v = 8""",
+        fragment="part=cells",
+    )
+    assert viewer.rows("Column", "Old", "New") == [["v", "10", "11"], ["v", "7", "8"]]
+    viewer.choose("Updated")
+    assert viewer.texts(".head .remark") == []
 
 
 def test_a_snapshots_extra_info_tags_and_amendments(show):
