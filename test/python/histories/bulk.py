@@ -6,7 +6,7 @@ from cli import perform
 
 from .question import Wrong
 
-EVERY = 500  # one seed in so many
+EVERY = 250  # one seed in so many
 ROWS = 135_000  # of four columns: over 500,000 cells
 COLUMNS = ["id", "a", "b", "c"]
 CELLS = ", ".join(f"['{name}', o.{name}::VARCHAR, n.{name}::VARCHAR]" for name in COLUMNS)

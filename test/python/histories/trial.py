@@ -17,7 +17,7 @@ from .record import DuckLakeFault, is_invalidated, record
 from .steps import UPKEEP, Step, generate
 
 IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-SIZES = {(2, 1): 70, (3, 1): 20, (4, 2): 7, (8, 3): 2.5, (20, 6): 0.5}  # (steps, questions): how many in a hundred
+SIZES = {(3, 1): 60, (4, 2): 31, (8, 3): 8, (20, 8): 1}  # (steps, questions): how many in a hundred
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def plan(rng, count):
 def question(con, history, seed, outcome, count, only):
     rng = random.Random(f"plan {seed}")
     planned, repeats = plan(rng, count), any(state.repeated for state in history.states)
-    if rng.random() < (0.15 if repeats else 0.005) or count is None:
+    if rng.random() < (0.3 if repeats else 0.01) or count is None:
         # A key cannot be stored while it repeats.
         planned += [] if history.states[-1].repeated else [(probes.findings_by_stored_key, True, True, True)]
     for number, (probe, keyed, read_files, plain) in enumerate(planned):
