@@ -176,7 +176,8 @@ class Question:
         for before, after in pairwise(visible):
             if self.first <= after.snapshot <= self.last.snapshot:
                 gap = self.states[before.snapshot + 1 : after.snapshot]
-                if any(state.listed and not state.maintenance for state in gap):
+                # Without a key, an earlier table of the name is another table.
+                if any(state.listed and not state.maintenance and (self.keyed or state.columns) for state in gap):
                     updated = after.updated.union(*(state.updated for state in gap))
                     after = replace(after, author=None, message=None, updated=updated)
                 yield before, after
