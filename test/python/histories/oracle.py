@@ -78,7 +78,9 @@ def cells(before, after, old, new, rules):
         was = old and then.conform(old.values.get(column.uid, initial_value(column, before, after)))
         now = new and new.values[column.uid]
         texts = then.text(was), column.text(now)
-        if not same(*(texts if column.fields else (was, now))):
+        # Across a rebuild, a FLOAT and a DOUBLE that print alike are the same.
+        retyped = old and new and then.type != column.type and texts[0] == texts[1]
+        if not retyped and not same(*(texts if column.fields else (was, now))):
             found.append((column, *texts))
     return found
 
