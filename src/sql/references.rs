@@ -81,7 +81,8 @@ pub fn parse(db: &Connection, query: &Fragment) -> Result<Parsed> {
             Some("TABLE_FUNCTION") => Role::TableFunction,
             Some("FUNCTION") if !path.ends_with(".function") => Role::Function,
             Some("COLUMN_REF") => Role::Column,
-            Some("CONSTANT") if in_call(".children") => Role::Argument,
+            // DuckDB 2.0 has the second name for the list.
+            Some("CONSTANT") if in_call(".children") || in_call(".arguments") => Role::Argument,
             _ => continue,
         };
         if let Some(at) = node.get("query_location").and_then(|at| at.parse().ok()) {

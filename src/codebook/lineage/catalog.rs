@@ -9,7 +9,7 @@ use std::rc::Rc;
 use serde_json::Value as Json;
 
 use super::relation::Home;
-use super::tree::{self, list, text, texts};
+use super::tree::{self, text, texts};
 use crate::formats::Options;
 use crate::formats::labelled;
 use crate::formats::labels::{Label, Labels, merge};
@@ -238,9 +238,7 @@ impl<'c> Catalog<'c> {
     /// The labels of a table function that reads labelled files.
     pub(super) fn function_labels(&mut self, function: &Json) -> Result<Labels> {
         let reads = matches!(text(function, "function_name"), "read_labelled" | "read_parquet" | "parquet_scan");
-        // DuckDB 2.0 wraps each argument, and calls the list by another name.
-        let wrapped = list(function, "arguments").iter().map(|argument| &argument["expression"]);
-        let arguments: Vec<_> = list(function, "children").iter().chain(wrapped).collect();
+        let arguments = tree::arguments(function);
         let Some((paths, options)) = arguments.split_first().filter(|_| reads) else {
             return Ok(Labels::default());
         };

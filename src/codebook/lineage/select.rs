@@ -178,9 +178,9 @@ impl Catalog<'_> {
 
     /// `*`, `COLUMNS(...)` or `* LIKE ...`. Any other expression over them is computed.
     fn expand(&self, names: &Names, expression: &Json) -> Result<Items> {
-        let (star, test, pattern) = match (text(expression, "class"), list(expression, "children")) {
+        let (star, test, pattern) = match (text(expression, "class"), &tree::arguments(expression)[..]) {
             ("STAR", _) => (expression, "regexp_matches", &expression["expr"]),
-            ("FUNCTION", [star, pattern]) if text(star, "class") == "STAR" && star["columns"] != true => {
+            ("FUNCTION", &[star, pattern]) if text(star, "class") == "STAR" && star["columns"] != true => {
                 match text(expression, "function_name") {
                     test @ ("~~" | "!~~" | "~~*" | "!~~*" | "~~~" | "regexp_full_match") => (star, test, pattern),
                     _ => return Ok(vec![None]),

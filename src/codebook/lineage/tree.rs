@@ -18,6 +18,12 @@ pub fn list<'a>(node: &'a Json, key: &str) -> &'a [Json] {
     node[key].as_array().map_or(&[], Vec::as_slice)
 }
 
+/// A function's arguments. DuckDB 2.0 wraps each, and calls the list by another name.
+pub fn arguments(function: &Json) -> Vec<&Json> {
+    let wrapped = list(function, "arguments").iter().map(|argument| &argument["expression"]);
+    list(function, "children").iter().chain(wrapped).collect()
+}
+
 pub fn texts<'a>(node: &'a Json, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     list(node, key).iter().filter_map(Json::as_str)
 }
