@@ -175,12 +175,12 @@ def diff(q):
 def credits_at_end(q):
     """By handle, then by column uid."""
     credits = {handle: {} for handle in q.states[q.oldest].rows}
-    parked = {}  # by handle and column uid: the value that a cell had when its column left
+    parked = {}  # by handle and column uid: the row as it was when the column left
     for before, after in q.steps():
         had, has = ({column.uid for column in state.columns} for state in (before, after))
         old_credits, old_parked = credits, parked
         for handle, row in before.rows.items():
-            old_parked[handle] = old_parked.get(handle, {}) | {uid: row.values[uid] for uid in had - has}
+            old_parked[handle] = old_parked.get(handle, {}) | dict.fromkeys(had - has, row)
         origins, edits = {handle: handle for handle in after.rows}, {}
         for change in q.changes(before, after):
             if change.new:
@@ -189,7 +189,9 @@ def credits_at_end(q):
         credits, parked = {}, {}
         for handle, row in after.rows.items():
             parked[handle] = left = old_parked.get(origins[handle], {})
-            as_before = {uid for uid in has - had if uid in left and q.rules.same(left[uid], row.values[uid])}
+            # Across an absence rows are paired as in a net diff, which a new key and a new rowid together defeat.
+            paired = {uid for uid, was in left.items() if was.identity == row.identity or was.key == row.key}
+            as_before = {uid for uid in (has - had) & paired if q.rules.same(left[uid].values[uid], row.values[uid])}
             credited = (edits.get(handle, set()) | (has - had)) - as_before
             credits[handle] = old_credits.get(origins[handle], {}) | dict.fromkeys(credited, commit(after))
     return credits

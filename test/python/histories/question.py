@@ -176,11 +176,17 @@ class Question:
         for before, after in pairwise(visible):
             if self.first <= after.snapshot <= self.last.snapshot:
                 gap = self.states[before.snapshot + 1 : after.snapshot]
-                # Without a key, an earlier table of the name is another table.
-                if any(state.listed and not state.maintenance and (self.keyed or state.columns) for state in gap):
+                if any(map(self.blurs, gap)):
                     updated = after.updated.union(*(state.updated for state in gap))
                     after = replace(after, author=None, message=None, updated=updated)
                 yield before, after
+
+    def blurs(self, state):
+        """Whether the next commit must lose its author once this one has expired."""
+        if not self.keyed and not state.columns:  # an earlier table of the name is another table
+            return False
+        was, now = ((s.name, s.table_id, s.columns, s.rows) for s in (self.states[state.snapshot - 1], state))
+        return state.listed and not state.maintenance and bool(was != now or state.updated)
 
     def unsigned(self):
         """Snapshots that follow a harmless gap. Whether it is provably harmless decides if they keep their author."""
