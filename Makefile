@@ -36,15 +36,18 @@ $(INSTALLED):
 	$(BIN)/python scripts/install_duckdb.py
 	touch $@
 
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4
+
+# A file's tests stay in one process, as they share lakes that are slow to make.
 test: release bridge setup lint
 	cargo test --release --locked
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) --dist=loadfile $(ARGS)
 
 ON_CLI := $(if $(CLI),--cli='$(CLI)') $(if $(CATALOG),--catalog='$(CATALOG)')
 
 test-cli: release bridge setup
 	$(if $(CLI),,$(error Name the DuckDB to test: make test-cli CLI=/path/to/duckdb))
-	$(BIN)/pytest $(ON_CLI) $(ARGS)
+	$(PYTEST) $(ON_CLI) $(ARGS)
 
 lint: setup
 	cargo fmt --check

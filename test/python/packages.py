@@ -16,7 +16,8 @@ def run(*command, cwd=ROOT, **environment):
 
 
 def build(dist):
-    run("make", "--assume-old=setup", "package", f"DIST={dist}", f"VENV={sys.prefix}")
+    # Another process of the suite may be building the packages too, so neither writes the extension.
+    run("make", "--assume-old=setup", "--assume-old=release", "package", f"DIST={dist}", f"VENV={sys.prefix}")
     return dist
 
 
