@@ -47,10 +47,14 @@ def main(extension: Path) -> None:
     # Any other extension is one of the crate's examples.
     folder = "release" if extension.stem == "lakeledger" else "release/examples"
     code = (target / folder / library.format(extension.stem)).read_bytes()
+    contents = code + footer(duckdb_platform, f"v{version}")
+    # Several processes of the test suite run this at once, on a file that is already right.
+    if extension.exists() and extension.read_bytes() == contents:
+        return
     extension.parent.mkdir(parents=True, exist_ok=True)
     # Writing in place would crash a process that has the old file loaded.
     partial = extension.with_suffix(".partial")
-    partial.write_bytes(code + footer(duckdb_platform, f"v{version}"))
+    partial.write_bytes(contents)
     partial.replace(extension)
 
 

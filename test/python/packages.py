@@ -16,8 +16,7 @@ def run(*command, cwd=ROOT, **environment):
 
 
 def build(dist):
-    # Another process of the suite may be building the packages too, so neither writes the extension.
-    run("make", "--assume-old=setup", "--assume-old=release", "package", f"DIST={dist}", f"VENV={sys.prefix}")
+    run("make", "--assume-old=setup", "package", f"DIST={dist}", f"VENV={sys.prefix}")
     return dist
 
 
