@@ -6,6 +6,7 @@ mod lake;
 mod sql;
 
 mod adopt;
+mod archive;
 mod codebook;
 mod diff;
 mod formats;

@@ -143,7 +143,7 @@ impl Batch {
     }
 
     /// A field's value on one side, in the type that results give it.
-    pub(super) fn typed(&self, side: Side, field: &Field, value: impl Fn(usize) -> String) -> String {
+    pub fn typed(&self, side: Side, field: &Field, value: impl Fn(usize) -> String) -> String {
         self.position(field)
             .map_or_else(|| Missing::Null.value(&field.column), |at| self.slots[at].typed(side, value(at)))
     }

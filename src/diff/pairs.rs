@@ -61,14 +61,22 @@ const JOINED: &str = "
     FROM old_marked o {join} JOIN new_marked n ON {condition}
     WHERE {wanted}";
 
+const STORED_PAIRS: &str = "
+    SELECT step, coalesce(rowid_new, rowid_old) AS rid, rowid_old AS old_rid,
+           CASE WHEN rowid_old IS NOT NULL THEN true END AS old_hit, false AS doubted,
+           CASE WHEN rowid_old IS NULL THEN 'insert' WHEN rowid_new IS NULL THEN 'delete' ELSE 'update' END AS kind{values}
+    FROM ({pairs}) stored
+    WHERE CASE WHEN rowid_old IS NULL THEN {insert} WHEN rowid_new IS NULL THEN {delete} ELSE {update} END";
+
 impl Pairs {
     pub fn new(batch: Batch, pairing: &Pairing, fields: &Fields, types: ChangeTypes) -> Result<Self> {
         let (positions, matching) = ((0..batch.slots.len()).collect::<Vec<_>>(), pairing.matching);
         let side = |side| batch.side(side, "rows", &positions, fields, pairing.only_hits);
-        let sides = side(Side::Old)?.beside(side(Side::New)?);
-        let rows = match matching {
-            Matching::Never => sides.then("joined", unpaired(&batch, types)),
-            _ => joined(&batch, sides, matching, fields, types)?,
+        let sides = || -> Result<Rel> { Ok(side(Side::Old)?.beside(side(Side::New)?)) };
+        let rows = match (matching, stored_pairs(&batch, pairing, fields, types)?) {
+            (_, Some(rows)) => rows,
+            (Matching::Never, _) => sides()?.then("joined", unpaired(&batch, types)),
+            _ => joined(&batch, sides()?, matching, fields, types)?,
         };
         let compared = positions.iter().filter(|&&at| batch.slots[at].compared);
         let changed =
@@ -126,6 +134,31 @@ impl Pairs {
     pub fn order<'a>(&self, detail: &'a [&'a str]) -> &'a [&'a str] {
         if self.batch.is_small() { detail } else { &[] }
     }
+}
+
+/// `joined` with no join, where the sources have the rows side by side and the two of each pair share a rowid.
+fn stored_pairs(batch: &Batch, pairing: &Pairing, fields: &Fields, types: ChangeTypes) -> Result<Option<Rel>> {
+    let by_rowid = match (pairing.matching, &pairing.facts) {
+        (Matching::Key, Some(facts)) => batch.shares_rowids && !facts.iter().any(|facts| facts.moved),
+        (matching, _) => matching == Matching::Rowid,
+    };
+    let on_both = batch.slots.iter().all(|slot| slot.is_stored(Side::Old) && slot.is_stored(Side::New));
+    let (Some(old), Some(new), true) = (&batch.old, &batch.new, by_rowid && on_both && fields.filter.is_none()) else {
+        return Ok(None);
+    };
+    let [had, has] =
+        [Side::Old, Side::New].map(|side| Vec::from_iter(batch.slots.iter().map(|slot| slot.column(side))));
+    let Some(pairs) = old.pairs_with(&**new, [&had, &has])? else { return Ok(None) };
+    let values = (0..had.len()).map(|at| format!(", stored.o{} AS o{at}, stored.n{} AS n{at}", had[at].id, has[at].id));
+    let [insert, update, delete] = [types.insert, types.update, types.delete].map(|wanted| wanted.to_string());
+    let parts: [(&str, &str); 5] = [
+        ("values", &join(values, "")),
+        ("pairs", &pairs),
+        ("insert", &insert),
+        ("update", &update),
+        ("delete", &delete),
+    ];
+    Ok(Some(Rel::new("joined", fill(STORED_PAIRS, &parts))))
 }
 
 fn unpaired(batch: &Batch, types: ChangeTypes) -> String {

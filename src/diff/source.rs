@@ -59,6 +59,12 @@ pub trait Source: Any + Send + Sync {
         Ok(HashSet::new())
     }
 
+    /// These rows beside those of `new` that have their rowid, if they are stored so: `step`, `rowid_old`, `rowid_new`,
+    /// and `o<id>` and `n<id>` for each side's columns. A side that a row lacks is all NULL.
+    fn pairs_with(&self, _new: &dyn Source, _columns: [&[&Column]; 2]) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Every row of its files, of any step, as `file, pos, rid` and `c<id>`. None if it reads no file itself.
     fn file_rows(&self, _columns: &[&Column]) -> Option<String> {
         None

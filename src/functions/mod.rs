@@ -1,5 +1,6 @@
 //! Every SQL function: arguments in, a call to what is below, columns out. Only `lib.rs` imports this folder.
 
+mod archive;
 mod comments;
 mod help;
 mod history;
@@ -23,6 +24,8 @@ pub const FUNCTIONS: &[&Function] = &[
     &history::table_snapshots::FUNCTION,
     &history::diff::FUNCTION,
     &history::blame::FUNCTION,
+    &history::table_at::FUNCTION,
+    &history::row_versions::FUNCTION,
     &history::lake_changes::FUNCTION,
     &history::lake_summary::FUNCTION,
     &history::check::FUNCTION,
@@ -36,6 +39,9 @@ pub const FUNCTIONS: &[&Function] = &[
     &snapshots::list_tags::FUNCTION,
     &snapshots::ledger_log::FUNCTION,
     &write::with_transaction::FUNCTION,
+    // Retention
+    &archive::archive_history::FUNCTION,
+    &archive::expire_history::FUNCTION,
     // Comments and views
     &comments::set_table::FUNCTION,
     &comments::set_columns::FUNCTION,

@@ -9,7 +9,7 @@ use super::blame_log::{Absence, log_changes, threads};
 use super::commits::{Commits, commits};
 use super::pairing::Doubt;
 use super::{History, Options};
-use crate::diff::{ChangeTypes, Pairing, Pairs, Side, describe_key};
+use crate::diff::{Side, describe_key};
 use crate::host::{Result, Rows};
 use crate::lake::SnapshotId;
 use crate::sources::Rowids;
@@ -71,9 +71,7 @@ const DOUBTED: &str =
 /// Its columns are those of `table_blame`.
 pub fn blame(history: &Arc<History>) -> Result<Rows> {
     let (db, fields, steps) = (&history.lake.db, &history.fields, history.steps()?);
-    let Some((batch, step)) = history.state(history.range.end)? else { return Ok(Rows::values(Vec::new())) };
-    let batch = batch.around_hits(db, fields)?.unwrap_or(batch).weighed(db, fields)?;
-    let now = Commits { pairs: Pairs::new(batch, &Pairing::NEVER, fields, ChangeTypes::ALL)?, steps: vec![step] };
+    let Some(now) = history.rows_now()? else { return Ok(Rows::values(Vec::new())) };
     let (state, rows) = (&now.pairs, now.pairs.with_moved_rows().to_string());
     let absences = history.absences(&steps);
     log_changes(history, &steps, &absences)?;

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::commits::Commits;
+use super::pairing::Doubt;
 use super::{History, Step};
-use crate::diff::{ChangeTypes, Need, Pairs, Side, Thread, carry};
+use crate::diff::{ChangeTypes, Need, Pairing, Pairs, Side, Thread, carry};
 use crate::host::Result;
 use crate::lake::SnapshotId;
 use crate::sql::{fill, join};
@@ -27,6 +28,18 @@ const LOG_RETURN: &str = "
     INSERT INTO temp.lakeledger_log
     SELECT {step}, 'update', rid, {id}, {id}, [{thread}], false, doubted FROM ({pairs})
     WHERE kind = 'insert' OR kind = 'update' AND (list_contains(changed, {position}) OR doubted)";
+
+/// Where only the key follows a row, nothing tells apart two that had one key at once, though they came one at a time.
+const DOUBT_TWINS: &str = "
+    INSERT INTO temp.lakeledger_log
+    SELECT step, 'update', NULL, id, id, [], false, true FROM (
+        SELECT id, step, sum(sign) AS net, sum(kept) AS kept FROM (
+            SELECT id, step, 1 AS sign, 0 AS kept FROM temp.lakeledger_log
+            UNION ALL SELECT old_id, step, -1, 0 FROM temp.lakeledger_log
+            UNION ALL SELECT {id}, NULL, 0, 1 FROM ({state})
+        ) WHERE id IS NOT NULL GROUP BY id, step
+    )
+    QUALIFY sum(kept - net) OVER (PARTITION BY id ORDER BY step DESC NULLS FIRST) + greatest(net, 0) > 1 AND step IS NOT NULL";
 
 pub(super) fn log_changes(history: &Arc<History>, steps: &[Step], absences: &[Absence]) -> Result<()> {
     let db = &history.lake.db;
@@ -61,6 +74,14 @@ pub(super) fn log_changes(history: &Arc<History>, steps: &[Step], absences: &[Ab
             db.execute(&fill(LOG_RETURN, &values))?;
         }
     }
+    if history.goes_by_key_alone()? {
+        if let Some(now) = history.rows_now()? {
+            let (id, state) = (history.identity(&now, Side::New)?, now.pairs.with_moved_rows().to_string());
+            db.execute(&fill(DOUBT_TWINS, &[("id", &id), ("state", &state)]))?;
+        }
+    } else if history.options.strict && !history.rowids_hold()? {
+        return Err(history.refuse(history.range.end, Doubt::Outdated));
+    }
     Ok(())
 }
 
@@ -79,6 +100,14 @@ pub(super) struct Absence {
 }
 
 impl History {
+    /// The table at the end of the range, as inserts.
+    pub(super) fn rows_now(&self) -> Result<Option<Commits>> {
+        let (db, fields) = (&self.lake.db, &self.fields);
+        let Some((batch, step)) = self.state(self.range.end)? else { return Ok(None) };
+        let batch = batch.around_hits(db, fields)?.unwrap_or(batch).weighed(db, fields)?;
+        Ok(Some(Commits { pairs: Pairs::new(batch, &Pairing::NEVER, fields, ChangeTypes::ALL)?, steps: vec![step] }))
+    }
+
     pub(super) fn absences(&self, steps: &[Step]) -> Vec<Absence> {
         let (mut found, mut left) = (Vec::new(), HashMap::new());
         let shown: HashSet<Thread> =
@@ -101,11 +130,16 @@ impl History {
         found
     }
 
+    fn goes_by_key_alone(&self) -> Result<bool> {
+        Ok(!self.fields.key.is_empty() && !self.rowids_hold()?)
+    }
+
     /// Adding or dropping a column logs no change. So until an era's last column of a key's thread was added, that
     /// part counts as that column's default.
     pub(super) fn identity(&self, Commits { pairs, steps }: &Commits, side: Side) -> Result<String> {
         let [old, new] = steps[0].eras().unwrap_or_default();
         let (rid, index) = if side == Side::Old { ("old_rid", old) } else { ("rid", new) };
+        let rid = if self.goes_by_key_alone()? { "0" } else { rid };
         let (era, mut parts) = (&self.eras[index], String::new());
         for field in &self.fields.key {
             let slot = pairs.batch.position(field).map(|at| &pairs.batch.slots[at]);

@@ -71,7 +71,7 @@ impl History {
     }
 
     fn volume(&self, step: &Step) -> Result<i64> {
-        step.new.or(step.old).map_or(Ok(0), |era| Ok(self.storage(era)?.volume(step.window)))
+        step.new.or(step.old).map_or(Ok(0), |era| self.storage(era)?.volume(step.window))
     }
 
     /// The columns of the steps from `first` to `last`.
@@ -94,6 +94,13 @@ impl History {
         let slots = self.slots(first, last)?;
         let whole = first.old != first.new || slots.iter().any(Slot::is_swapped);
         let (mut sources, mut rows) = ([None, None], 0);
+        let keyed = Batch::new(slots.clone(), [None, None], 0).key_slots(&self.fields).is_some();
+        if let Some((record, sides)) = self.storage(new)?.rebuild(first.snapshot.id)?.filter(|_| keyed && old != new)
+            && record.replaced == Some(self.eras[old].table().id)
+            && self.settle(record.previous)?.id == first.window.before
+        {
+            return Ok(Some(Batch::new(slots, sides.map(Some), record.added.max(record.removed))));
+        }
         for (source, (side, era)) in sources.iter_mut().zip([(Side::Old, old), (Side::New, new)]) {
             let has_rows = |step: &&Step| if side == Side::Old { step.old_rows } else { step.new_rows };
             let mut windows: Vec<Window> = steps.iter().filter(has_rows).map(|step| step.window).collect();
@@ -115,14 +122,19 @@ impl History {
             if !directly && steps.len() > 1 {
                 return Ok(None);
             }
-            rows = rows.max(storage.most_rows(read, &windows));
+            rows = rows.max(storage.most_rows(read, &windows)?);
             *source = Some(match whole {
-                true => storage.state(windows[0].after, first.snapshot.id, directly),
-                false => storage.changes(side, &windows, directly),
+                true => storage.state(windows[0].after, first.snapshot.id, directly)?,
+                false => storage.changes(side, &windows, directly, keyed)?,
             });
         }
         let mut batch = Batch::new(slots, sources, rows);
         (batch.single, batch.shares_rowids) = (first.window.single, old == new && first.rowids < Rowids::Replaced);
+        // A whole version from the archive may have rowids that its rows have since lost, and others have been given.
+        let store = self.storage(new)?;
+        if batch.shares_rowids && keyed && (whole || store.compares_states(first.window)?) {
+            batch.shares_rowids = store.rowids_hold(first.window.after)?;
+        }
         Ok(Some(batch))
     }
 }
@@ -185,6 +197,9 @@ impl Changes {
     fn next_pairs(&mut self) -> Result<Option<Commits>> {
         while let Some((batch, steps)) = self.next_batch()? {
             let (db, fields) = (&self.history.lake.db, &self.history.fields);
+            if self.history.options.strict && batch.key_slots(fields).is_none() {
+                self.history.check_archived_rowids(&steps)?;
+            }
             let near = batch.around_hits(db, fields)?;
             match self.history.pairing(&batch, near.as_ref(), &steps, &mut self.keyless, self.tolerant)? {
                 Some(pairing) => {

@@ -21,10 +21,12 @@ impl Finding {
     /// An error is a stretch of history that cannot be trusted. `keyed` says that the table has a stored key.
     pub fn severity(&self, keyed: bool) -> &'static str {
         match self.finding {
-            "expired_gap" | "folded_deletes" | "flushed_rows" | "repeated_key" | "mismatch" => "error",
+            "expired_gap" | "folded_deletes" | "flushed_rows" | "repeated_key" | "mismatch" | "archive_mismatch" => {
+                "error"
+            }
             "repeated_rowids" | "renumbered_rows" if !keyed => "error",
-            "repeated_rowids" | "renumbered_rows" | "rebuilt" if keyed => "info",
-            "dropped" => "info",
+            "repeated_rowids" | "renumbered_rows" | "rebuilt" | "archived_by_key" if keyed => "info",
+            "dropped" | "archived" => "info",
             _ => "warning",
         }
     }
@@ -105,7 +107,7 @@ fn check_table(
         check_reloads(history, &steps, index > 0, &mut found)?;
         check_rowids(history, steps, &mut found)?;
     }
-    let (oldest, began) = (lake.oldest, first.eras[0].span.begin);
+    let (oldest, began) = (first.lake.oldest, first.eras[0].span.begin);
     if oldest.0 > 0 && range.start.is_none_or(|start| start <= oldest) && began <= oldest {
         let replaced = lake.snapshots(oldest, oldest)?.iter().any(|first| first.may_drop_a_table());
         if began < oldest && range.start != Some(oldest) || range.start.is_none() || replaced {
@@ -115,7 +117,7 @@ fn check_table(
         }
     }
     if let Some(end) = table.span.end.filter(|&end| range.contains(end) && lake.object_at(table.id, end).is_none()) {
-        let detail = "the table was dropped. Its history lasts until its snapshots expire".to_owned();
+        let detail = "the table was dropped. Its history lasts until its snapshots expire unarchived".to_owned();
         found.push(Finding { snapshot: end, finding: "dropped", detail });
     }
     if let Some(keyed) = keyed {
@@ -134,7 +136,9 @@ fn check_table(
         }
         histories = vec![keyed];
     }
+    found.extend(coverage(&last)?);
     for history in histories.iter().filter(|_| deep) {
+        let Some(history) = &history.while_live()? else { continue };
         for snapshot in Witness::new(&lake.db).all_mismatches(history)? {
             let detail = format!(
                 "the changes that lakeledger reads do not lead to the rows of {name} that DuckLake's own time travel \
@@ -151,13 +155,38 @@ fn check_table(
     Ok(found)
 }
 
+/// How far the table is archived, in a lake that has an archive.
+fn coverage(history: &History) -> Result<Option<Finding>> {
+    let (lake, table) = (&history.lake, &history.table);
+    let Some(mark) = lake.mark()? else { return Ok(None) };
+    Ok(Some(match lake.coverages()?.get(&table.id).map(|coverage| coverage.reach.min(mark.through)) {
+        Some(snapshot) => {
+            let rest = if table.span.end.is_some_and(|end| end <= snapshot) {
+                ""
+            } else {
+                ". What is later ends with its expiry"
+            };
+            Finding {
+                snapshot,
+                finding: "archived",
+                detail: format!("its history is archived through snapshot {snapshot}{rest}"),
+            }
+        }
+        None => {
+            let detail =
+                "the archive does not have it, so its history ends with expiry. archive_history adds it".to_owned();
+            Finding { snapshot: history.range.end, finding: "not_archived", detail }
+        }
+    }))
+}
+
 /// A table that one commit empties and the next fills has no updates, even by key.
 fn check_reloads(history: &History, steps: &[Step], replaces: bool, found: &mut Vec<Finding>) -> Result<()> {
     let with_rows: Vec<&Step> = steps.iter().filter(|step| step.old_rows || step.new_rows).collect();
     for (step, next) in with_rows.iter().zip(with_rows.iter().skip(1)) {
         let (Some(era), at) = (step.new, step.snapshot.id) else { continue };
         let may_empty = if step.old.is_none() { replaces } else { !step.new_rows };
-        if !may_empty || !next.new_rows || next.old_rows || !history.storage(era)?.may_be_empty(at) {
+        if !may_empty || !next.new_rows || next.old_rows || !history.storage(era)?.may_be_empty(at)? {
             continue;
         }
         let state = history.net_step(None, at)?;
@@ -213,6 +242,11 @@ fn check_rowids(history: &Arc<History>, steps: Vec<Step>, found: &mut Vec<Findin
         });
     }
     let end = history.range.end;
+    if !history.rowids_hold()? {
+        let detail = format!("{}. A key does", Doubt::Outdated.cause(&table, end));
+        found.push(Finding { snapshot: end, finding: "archived_by_key", detail });
+        return Ok(());
+    }
     if let Some((state, _)) = history.era_at(end).map(|_| history.state(end)).transpose()?.flatten() {
         for facts in probe(db, &state, &[], &history.fields, false)? {
             let detail = |rowid| format!("several rows of {table} have {rowid}, so only a key tells them apart");
@@ -227,12 +261,26 @@ fn check_rowids(history: &Arc<History>, steps: Vec<Step>, found: &mut Vec<Findin
 }
 
 impl History {
+    /// The part of it that DuckLake itself still has, if any.
+    fn while_live(self: &Arc<Self>) -> Result<Option<Arc<Self>>> {
+        let live = self.lake.live();
+        let table =
+            live.objects().iter().find(|own| (own.id, own.span.begin) == (self.table.id, self.table.span.begin));
+        match (table, live.snapshot_before(self.range.end.next())?) {
+            _ if self.lake.last_expired().is_none() => Ok(Some(self.clone())),
+            (Some(table), Some(end)) => {
+                Self::open(live, table.clone(), Range { end, ..self.range }, self.options.clone()).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// Each of these steps whose rows cannot be trusted to pair by rowid.
     pub(super) fn rowid_doubts(self: &Arc<Self>, steps: Vec<Step>) -> Result<Vec<(SnapshotId, Doubt)>> {
         let (mut changes, mut doubts) = (self.changes_in(steps, ChangeTypes::UPDATES)?, Vec::new());
         while let Some((batch, steps)) = changes.next_batch()? {
             doubts.extend(restarted(&steps));
-            doubts.extend(self.doubts(&steps[0], &probe_rowids(&self.lake.db, &batch, &self.fields)?)?);
+            doubts.extend(self.doubts(&steps, &probe_rowids(&self.lake.db, &batch, &self.fields)?)?);
         }
         Ok(doubts)
     }

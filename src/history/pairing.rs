@@ -4,7 +4,7 @@ use super::{History, Step};
 use crate::diff::{Batch, Facts, Matching, Pairing, probe, probe_rowids};
 use crate::host::{Error, Result};
 use crate::lake::SnapshotId;
-use crate::sources::Rowids;
+use crate::sources::{Rowids, Window};
 
 /// The key of a larger table is checked whole only when the call reads about as many rows anyway.
 const ALWAYS_CHECK_KEY_ROWS: i64 = 1_000_000;
@@ -16,9 +16,17 @@ pub enum Doubt {
     Renumbered,
     /// The commit itself numbered its rows afresh.
     Restarted,
+    /// The archive has only the rows that a reload changed.
+    Thinned,
+    /// The archive's rowids are not the lake's.
+    Outdated,
 }
 
 impl Doubt {
+    /// The doubts that the archive records, each with its word there.
+    pub const ARCHIVED: [(Self, &str); 3] =
+        [(Self::Repeated, "repeated"), (Self::Renumbered, "renumbered"), (Self::Outdated, "outdated")];
+
     pub fn cause(self, table: &str, step: SnapshotId) -> String {
         match self {
             Self::Repeated => format!(
@@ -28,6 +36,14 @@ impl Doubt {
             Self::Restarted => format!(
                 "the writer of snapshot {step} gave rows of {table} the rowids of rows that it replaced, so updates \
                  cannot be told from deletes and inserts"
+            ),
+            Self::Thinned => format!(
+                "a reload of {table} by snapshot {step} was archived by its key, without the rows that stayed the same, \
+                 so rowids cannot follow its rows"
+            ),
+            Self::Outdated => format!(
+                "rows of {table} have had other rowids since they were archived, through a reload or a merge of its \
+                 files, so rowids cannot follow them to snapshot {step}"
             ),
             Self::Renumbered => format!(
                 "snapshot {step} removed and added rows of {table}, and a later merge of its files (CHECKPOINT runs \
@@ -74,7 +90,7 @@ impl History {
         }
         let Some(key) = key else {
             let all = probe_rowids(db, batch, fields)?;
-            if let Some(&(step, doubt)) = self.doubts(&steps[0], &all)?.first().filter(|_| self.options.strict) {
+            if let Some(&(step, doubt)) = self.doubts(steps, &all)?.first().filter(|_| self.options.strict) {
                 return Err(self.refuse(step, doubt));
             }
             let repeated = all.iter().any(|facts| facts.ambiguous);
@@ -121,11 +137,46 @@ impl History {
         Ok(())
     }
 
-    /// Those steps of the batch that begins with `first` whose rowids cannot be trusted.
-    pub(super) fn doubts(&self, first: &Step, facts: &[Facts]) -> Result<Vec<(SnapshotId, Doubt)>> {
+    /// Whether the archive's rowids follow each row to the end of the range.
+    pub(super) fn rowids_hold(&self) -> Result<bool> {
+        if let Some(known) = self.rowids_hold.get() {
+            return Ok(*known);
+        }
+        let mut hold = true;
+        for (index, era) in self.eras.iter().enumerate().filter(|_| self.lake.last_expired().is_some()) {
+            let last = era.last(self.range.end);
+            hold = hold && (last < era.span.begin || last <= self.horizon || self.storage(index)?.rowids_hold(last)?);
+        }
+        Ok(*self.rowids_hold.get_or_init(|| hold))
+    }
+
+    /// For steps that have no key: why the archive cannot give them by rowid.
+    pub(super) fn archived_doubt(&self, steps: &[Step]) -> Result<Option<(SnapshotId, Doubt)>> {
+        for step in steps {
+            let (Some(era), at) = (step.new.or(step.old), step.snapshot.id) else { continue };
+            let store = self.storage(era)?;
+            if step.old == step.new && store.is_thinned(step.window)? {
+                return Ok(Some((at, Doubt::Thinned)));
+            }
+            let end = if step.new.is_some() { at } else { step.window.before };
+            let window = if step.old == step.new { step.window } else { Window::state(end) };
+            if store.is_spread(window)? && !store.rowids_hold(end)? {
+                return Ok(Some((at, Doubt::Outdated)));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn check_archived_rowids(&self, steps: &[Step]) -> Result<()> {
+        self.archived_doubt(steps)?.map_or(Ok(()), |(step, doubt)| Err(self.refuse(step, doubt)))
+    }
+
+    /// Those steps of a batch whose rowids cannot be trusted.
+    pub(super) fn doubts(&self, steps: &[Step], facts: &[Facts]) -> Result<Vec<(SnapshotId, Doubt)>> {
+        let first = &steps[0];
         // Over several commits a delete and an insert are no sign of anything, so each commit is asked instead.
         let one_commit = first.window.single || first.rowids == Rowids::Carried;
-        let was_sorted = || first.new.map_or(Ok(false), |era| self.storage(era)?.was_sorted());
+        let was_sorted = || first.new.map_or(Ok(false), |era| self.storage(era)?.live.was_sorted());
         let mut doubts = Vec::new();
         for facts in facts {
             if facts.repeats_rowids() {
@@ -134,6 +185,15 @@ impl History {
                 doubts.push((SnapshotId(facts.step), Doubt::Renumbered));
             }
         }
+        for step in steps {
+            let Some(era) = step.new.filter(|_| step.old == step.new) else { continue };
+            for record in self.storage(era)?.records(step.window)? {
+                let recorded = Doubt::ARCHIVED.iter().find(|(_, word)| record.rowid_doubt.as_deref() == Some(word));
+                doubts.extend(recorded.map(|(doubt, _)| (record.snapshot, *doubt)));
+            }
+        }
+        doubts.sort_by_key(|(at, _)| *at);
+        doubts.dedup_by_key(|(at, _)| *at);
         Ok(doubts)
     }
 

@@ -57,6 +57,11 @@ impl Step {
         Some([self.old.or(self.new)?, self.new.or(self.old)?])
     }
 
+    /// The expired snapshots whose changes it may hold.
+    pub fn gap(&self) -> Option<std::ops::RangeInclusive<SnapshotId>> {
+        if let Some(Blur::Expired(first, last)) = self.blur { Some(first..=last) } else { None }
+    }
+
     /// Nobody can be named for changes that may be another commit's.
     pub fn author(&self) -> Option<&str> {
         self.snapshot.author.as_deref().filter(|_| self.blur.is_none())
@@ -158,7 +163,7 @@ impl History {
         let (table, storage) = (self.eras[era].table().id, self.storage(era)?);
         let commented = || self.comments.iter().any(|own| own.object == table && own.span.bounds().any(|at| at == id));
         let said = snapshot.touch(table);
-        let altered = named || said.altered || storage.is_reshaped_at(id) || commented();
+        let altered = named || said.altered || storage.live.is_reshaped_at(id) || commented();
         Ok(Acts { rows: storage.deeds(snapshot)?, altered })
     }
 
@@ -167,6 +172,7 @@ impl History {
     /// A retried commit stamps its deletes with the id that it first tried, which went to another table's commit.
     /// Reading at the settled snapshot keeps those deletes out.
     pub(super) fn settle(&self, at: SnapshotId) -> Result<Snapshot> {
+        self.lake.refuse_hidden(at, &self.table)?;
         let snapshots = self.lake.snapshots(SnapshotId(at.0 - RETRY_REACH).max(self.horizon.next()), at)?;
         let mut earlier = &snapshots[..];
         while let Some((last, rest)) = earlier.split_last() {

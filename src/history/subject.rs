@@ -8,7 +8,7 @@ use super::{Options, key};
 use crate::diff::{Field, Fields, Replacement, Thread};
 use crate::host::{Call, Result};
 use crate::lake::{Column, ColumnId, Comment, Lake, Location, Object, Range, SnapshotId, locate};
-use crate::sources::{RETRY_REACH, Storage};
+use crate::sources::{RETRY_REACH, Store};
 
 pub struct History {
     pub lake: Lake,
@@ -21,9 +21,10 @@ pub struct History {
     pub(super) comments: Vec<Comment>,
     courses: HashMap<Thread, Course>,
     /// For each era that reaches past the horizon, loaded when some rows are first needed.
-    storage: OnceLock<Vec<Option<Arc<Storage>>>>,
+    storage: OnceLock<Vec<Option<Store>>>,
     /// No snapshot up to this one is looked at.
     pub(super) horizon: SnapshotId,
+    pub(super) rowids_hold: OnceLock<bool>,
 }
 
 /// The columns that a field has been.
@@ -61,7 +62,10 @@ impl History {
         let lineage = lake.lineage(&table);
         let stored = if options.key.is_none() { key::stored_entries(lake, &lineage)? } else { Vec::new() };
         let keyed = options.key.as_ref().map_or(!stored.is_empty(), |key| !key.is_empty());
-        let eras = eras(lake, &if keyed { lineage } else { lake.renames(&table) })?;
+        let names = if keyed { lineage } else { lake.renames(&table) };
+        let lake = &lake.seen_by(&names)?;
+        lake.refuse_hidden(range.end, &table)?;
+        let eras = eras(lake, &names)?;
         let comments = lake.comments(&eras.iter().map(|era| era.table().id).collect::<Vec<_>>())?;
         let (all, courses) = all_fields(&eras, &comments, range.end.max(eras[0].span.begin))?;
         let name = table.display_name();
@@ -102,6 +106,7 @@ impl History {
             courses,
             storage,
             horizon,
+            rowids_hold: OnceLock::new(),
         }))
     }
 
@@ -128,13 +133,15 @@ impl History {
         self.eras.iter().position(|era| era.span.contains(at))
     }
 
-    /// Loads the storage of histories of one range together, in queries that do not grow in number with the tables.
+    /// Loads the storage of histories together, in queries that do not grow in number with the tables.
     pub(super) fn load_storage(histories: &[&Self]) -> Result<()> {
         let Some(first) = histories.first() else { return Ok(()) };
-        let within = |era: &&Era| era.span.end.is_none_or(|end| end > first.horizon);
+        let horizon = histories.iter().map(|history| history.horizon).fold(first.horizon, SnapshotId::min);
+        let within = |era: &&Era| era.span.end.is_none_or(|end| end > horizon);
         let eras = histories.iter().flat_map(|history| &history.eras).filter(within);
         let tables: Vec<_> = eras.map(|era| (era.table(), &era.columns)).collect();
-        let mut loaded = Storage::load(&first.lake, &tables, first.horizon, first.options.read_files)?.into_iter();
+        let mut loaded =
+            Store::load(&first.lake.seen_by_all(), &tables, horizon, first.options.read_files)?.into_iter();
         for history in histories {
             let own = history.eras.iter().map(|era| within(&era).then(|| loaded.next())?).collect();
             history.storage.get_or_init(|| own);
@@ -142,7 +149,7 @@ impl History {
         Ok(())
     }
 
-    pub(super) fn storage(&self, index: usize) -> Result<&Arc<Storage>> {
+    pub(super) fn storage(&self, index: usize) -> Result<&Store> {
         if self.storage.get().is_none() {
             Self::load_storage(&[self])?;
         }

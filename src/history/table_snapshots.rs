@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::steps::Blur;
 use crate::host::Result;
 use crate::lake::{Lake, Object, ObjectKind, Range, Snapshot, SnapshotId, Touch};
-use crate::sources::Storage;
+use crate::sources::Store;
 
 pub fn snapshots_of(lake: &Lake, objects: &[Object], range: Range, strict: bool) -> Result<Vec<SnapshotId>> {
     let names: Vec<Object> =
@@ -29,12 +29,13 @@ pub fn snapshots_of(lake: &Lake, objects: &[Object], range: Range, strict: bool)
             |snapshot: &&Snapshot| name.span.contains(snapshot.id) && snapshot.touch(name.id) != Touch::default();
         found.extend(snapshots.iter().filter(said).map(|snapshot| snapshot.id).chain(name.span.bounds()));
     }
-    for (table, storage) in tables.iter().zip(Storage::of_tables(lake, &tables, start.previous())?) {
+    for (table, storage) in tables.iter().zip(Store::of_tables(lake, &tables, start.previous())?) {
         for snapshot in snapshots.iter().filter(|snapshot| table.span.contains(snapshot.id)) {
             if !found.contains(&snapshot.id) {
                 let deeds = storage.deeds(snapshot)?;
                 found.extend(
-                    (deeds.inserted || deeds.deleted || storage.is_reshaped_at(snapshot.id)).then_some(snapshot.id),
+                    (deeds.inserted || deeds.deleted || storage.live.is_reshaped_at(snapshot.id))
+                        .then_some(snapshot.id),
                 );
             }
         }

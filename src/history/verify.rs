@@ -1,45 +1,14 @@
 //! Holds the engine's word against DuckLake's own time travel.
 //!
-//! A digest of rows is their count and the sum of their hashes, so that of a version must be that of the one before,
-//! less the rows that the engine says went, plus those that it says came. It finds faults, not forgeries.
+//! A version's digest must be that of the one before, less the rows that the engine says went, plus those that came.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::{History, Step};
-use crate::diff::{ChangeTypes, Need, Side, Slot, comparable};
-use crate::host::{Connection, Result, Row};
+use crate::diff::{ChangeTypes, Digest, Need, Side, Slot};
+use crate::host::{Connection, Result};
 use crate::lake::{Column, SnapshotId};
-use crate::sql::join;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Digest {
-    pub rows: i64,
-    sum: i128,
-}
-
-impl Digest {
-    /// Of all `rows`, by these values and their types.
-    pub fn of(db: &Connection, rows: &str, values: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
-        Self::read(&db.query(&format!("SELECT {} FROM {rows}", aggregates(values, "true")))?[0], 0)
-    }
-
-    fn read(row: &Row, at: usize) -> Result<Self> {
-        let Ok(sum) = row.get::<String>(at + 1)?.parse() else { bail!("internal error, please report it: a bad sum") };
-        Ok(Self { rows: row.get(at)?, sum })
-    }
-
-    fn less(self, other: Self) -> Self {
-        Self { rows: self.rows - other.rows, sum: self.sum - other.sum }
-    }
-}
-
-/// The second hash mixes the last value in.
-fn aggregates(values: impl IntoIterator<Item = (String, String)>, counted: &str) -> String {
-    let values = join(values.into_iter().map(|(value, sql_type)| comparable(&value, &sql_type)), ", ");
-    let total = |value: &str| format!("coalesce(sum(CASE WHEN {counted} THEN {value} END), 0)");
-    format!("{}::BIGINT, {}::VARCHAR", total("1"), total(&format!("hash(hash({values}))")))
-}
 
 /// Asks DuckLake, on a connection whose transaction has not written to the table.
 pub struct Witness<'a> {
@@ -64,7 +33,7 @@ impl<'a> Witness<'a> {
         let rid = rowids.then(|| ("rid".to_owned(), "BIGINT".to_owned()));
         let values = columns.iter().map(|column| (format!("c{}", column.id), column.sql_type()));
         let rows = history.storage(era)?.time_travel(at, columns)?;
-        let sql = format!("SELECT {} FROM ({rows})", aggregates(rid.into_iter().chain(values), "counts"));
+        let sql = format!("SELECT {} FROM ({rows})", Digest::aggregates(rid.into_iter().chain(values), "counts"));
         if let Some(digest) = self.asked.get(&sql) {
             return Ok(*digest);
         }
@@ -148,7 +117,7 @@ fn claims(history: &Arc<History>, steps: &[Step]) -> Result<BTreeMap<SnapshotId,
         for (side, rid, prefix, absent) in [(Side::Old, "old_rid", 'o', "insert"), (Side::New, "rid", 'n', "delete")] {
             let values = stored(&pairs.batch.slots, side);
             let values = values.map(|(at, slot)| (format!("{prefix}{at}"), slot.column(side).sql_type()));
-            sides.push(aggregates(
+            sides.push(Digest::aggregates(
                 [(rid.into(), "BIGINT".into())].into_iter().chain(values),
                 &format!("kind <> '{absent}'"),
             ));

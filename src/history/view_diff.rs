@@ -41,6 +41,11 @@ impl ViewDiff {
             let Some(then) = lineage.iter().find(|earlier| earlier.span.contains(at)) else {
                 bail!("the view {name} did not exist at snapshot {at}. Choose a version from list_table_snapshots")
             };
+            if !lake.live().has_snapshot(at)? {
+                bail!(
+                    "snapshot {at} has expired, and the archive has tables, not views. Compare the tables that {name} reads"
+                );
+            }
             let source = Query::new(&lake.db, format!("FROM {} AT (VERSION => {at})", lake.sql_name(then)))?;
             let thread = |(index, column): (usize, &Column)| {
                 let namesake = known.iter().find(|(_, other)| same_name(&other.name, &column.name));
@@ -103,7 +108,7 @@ impl ViewDiff {
     /// After a rewrite, a table's statistics cover only its live rows, yet DuckDB trusts them for earlier versions.
     /// A fence cannot be put inside a view, so the view's own filters could then drop rows.
     fn check_statistics(&self) -> Result<()> {
-        let (lake, since) = (&self.lake, self.versions[0].at);
+        let (lake, since) = (self.lake.live(), self.versions[0].at);
         let disabled: String = lake.db.value("SELECT current_setting('disabled_optimizers')::VARCHAR")?;
         if disabled.contains("statistics_propagation") {
             return Ok(());

@@ -1,7 +1,9 @@
 //! An attached lake, opened at one snapshot.
 
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::archive::Mark;
 use super::attachment::Attachment;
 use super::home::Home;
 use super::listing::NAMES;
@@ -43,14 +45,24 @@ pub struct Lake {
     pub pinned: bool,
     /// The latest snapshot, or the pin.
     pub head: SnapshotId,
-    /// The oldest snapshot that has not expired.
+    /// The oldest snapshot that it shows.
     pub oldest: SnapshotId,
+    pub any_expired: bool,
     /// Tells this attach from any other in the database.
     pub oid: i64,
     pub(super) timeline: Arc<Timeline>,
     /// Amendments and keys change with no snapshot, so these two last no longer than the `Lake`.
     pub(super) loaded: Arc<Mutex<Loaded>>,
     pub(super) keys: Arc<OnceLock<Vec<KeyEntry>>>,
+    /// Set if it shows what only the archive has, but for the expired snapshots in `hidden`.
+    pub(super) past: Option<Arc<Past>>,
+    pub(super) hidden: Arc<[RangeInclusive<SnapshotId>]>,
+}
+
+pub(super) struct Past {
+    pub live: Lake,
+    pub mark: Mark,
+    pub last_expired: SnapshotId,
 }
 
 /// The snapshots from some id up to the head, as far back as a call has needed them.
@@ -70,6 +82,7 @@ impl Lake {
         let (snapshots, metadata) = (home.table("ducklake_snapshot"), home.table("ducklake_metadata"));
         let bounds = db.query(&format!(
             "SELECT min(snapshot_id) AS oldest, {head} AS head, count(*) AS count,
+                    count(*) <= max(snapshot_id) AS any_expired,
                     (SELECT value FROM {metadata} WHERE key = 'version') AS version
              FROM {snapshots}"
         ))?;
@@ -90,11 +103,14 @@ impl Lake {
             read_only: attachment.read_only,
             pinned,
             oldest: bounds.named("oldest")?,
+            any_expired: bounds.named("any_expired")?,
             head,
             oid: attachment.oid,
             timeline,
             loaded: Arc::default(),
             keys: Arc::default(),
+            past: None,
+            hidden: Arc::default(),
         })
     }
 

@@ -4,6 +4,7 @@
 //! the latest snapshot when it was opened, or the pin.
 
 mod anchor;
+pub mod archive;
 mod attach;
 mod attachment;
 mod columns;
@@ -22,6 +23,7 @@ pub mod log;
 mod names;
 mod object;
 mod objects;
+mod past;
 pub mod placeholders;
 mod records;
 mod retry;
@@ -43,11 +45,14 @@ pub use home::Backend;
 pub use ids::{ObjectId, SnapshotId, Span, id_list};
 pub use key_store::store_key;
 pub use layout::{Layout, PartitionKey, SortKey};
+pub use listing::Listing;
 pub use live::{LiveColumn, LiveObject, live_namesakes, live_objects};
 pub use names::{
-    DUCKLAKE_NAME, Location, default_lake, lake_named, locate, locate_all, locate_in_range, locate_parts, search_path,
+    DUCKLAKE_NAME, Location, default_lake, lake_named, locate, locate_all, locate_in_range, locate_parts,
+    locate_tables, search_path, with_archive,
 };
 pub use object::{Object, ObjectKind, display_name, resolve_path};
+pub use retry::{Attempt, Retry, is_conflict};
 pub use snapshot::{Snapshot, Touch};
 pub use statistics::forget_retyped_statistics;
 pub use timeline::Comment;

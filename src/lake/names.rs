@@ -6,11 +6,27 @@ use super::Range;
 use super::attachment::Attachment;
 use super::objects::in_nested_schema;
 use super::uncommitted::Uncommitted;
-use super::{Lake, Object, ObjectKind, SnapshotId, anchor};
+use super::{Lake, Object, ObjectKind, SnapshotId, anchor, archive};
 use crate::host::{Call, Error, Parameter, Result};
 use crate::sql::{dotted, join, nearest, parse_name, parse_name_list, qualified, same_name};
 
 pub const DUCKLAKE_NAME: &[Parameter] = &[Parameter::text("ducklake_name")];
+
+/// No SQL argument has this name.
+const WITH_ARCHIVE: &str = "with archive";
+
+/// The same call, whose names and versions are also found in the archive. A reader's always are.
+pub fn with_archive(call: &Call) -> Call {
+    let mut call = call.clone();
+    call.args.0.insert(WITH_ARCHIVE, true.into());
+    call
+}
+
+fn open_lake(call: &Call, attachment: &Attachment) -> Result<Lake> {
+    let (lake, commits) =
+        (Lake::open(&call.db, attachment)?, call.named.iter().copied().flatten().any(|own| own.name == "dry_run"));
+    if call.args.flag(WITH_ARCHIVE, !commits)? { lake.with_past() } else { Ok(lake) }
+}
 
 /// Where a name points, whether or not anything is there.
 #[derive(Clone)]
@@ -114,14 +130,14 @@ impl Scope {
     }
 
     fn default_lake(&self, call: &Call) -> Result<Lake> {
-        Lake::open(&call.db, &self.lakes[*self.implied().first().ok_or_else(|| self.ambiguous())?])
+        open_lake(call, &self.lakes[*self.implied().first().ok_or_else(|| self.ambiguous())?])
     }
 
     fn locate(&self, call: &Call, written: Vec<String>, opened: &mut Vec<Lake>) -> Result<Location> {
         let Some((name, prefix)) = written.split_last() else { bail!("the name is empty") };
         let mut open = |index: usize| {
             let known = opened.iter().find(|lake| lake.name == self.lakes[index].name).cloned();
-            known.map_or_else(|| Lake::open(&call.db, &self.lakes[index]).inspect(|new| opened.push(new.clone())), Ok)
+            known.map_or_else(|| open_lake(call, &self.lakes[index]).inspect(|new| opened.push(new.clone())), Ok)
         };
         let named_lake = prefix.first().and_then(|first| self.lake_named(first));
         let path = &prefix[usize::from(named_lake.is_some())..];
@@ -223,6 +239,15 @@ pub fn locate_in_range(call: &Call, strict: bool) -> Result<(Lake, Vec<Object>, 
     Ok((lake, objects, range))
 }
 
+/// As [`locate_in_range`], where a pattern passes over views and a view's name is an error.
+pub fn locate_tables(call: &Call, strict: bool) -> Result<(Lake, Vec<Object>, Range)> {
+    let (lake, mut tables, range) = locate_in_range(call, strict)?;
+    let written = call.args.required::<Vec<String>>("tables")?;
+    let named: Vec<String> = written.iter().filter_map(|name| parse_name(name).ok()?.pop()).collect();
+    tables.retain(|table| table.kind == ObjectKind::Table || named.iter().any(|name| same_name(name, &table.name)));
+    Ok((lake, tables.into_iter().map(Object::into_table).collect::<Result<_>>()?, range))
+}
+
 /// `find` is told whether the name is a pattern.
 fn locate_each(call: &Call, find: impl Fn(&Location, bool) -> Result<Vec<Object>>) -> Result<(Lake, Vec<Object>)> {
     let (scope, mut opened) = (Scope::of(call)?, Vec::new());
@@ -290,6 +315,18 @@ impl Location {
         }
     }
 
+    /// The table that the last holder of this name was at a snapshot: itself under any name, or one that it replaced.
+    pub fn table_at(&self, call: &Call, at: SnapshotId) -> Result<Object> {
+        let Some(last) = self.last_holder() else { return Err(self.missing(call)) };
+        let earlier = self.lake.lineage(last).into_iter().find(|earlier| earlier.span.contains(at));
+        match earlier.or_else(|| self.object_at(at).cloned()) {
+            Some(then) => then.into_table(),
+            None => {
+                bail!("{} did not exist at snapshot {at}. list_table_snapshots shows its versions", last.display_name())
+            }
+        }
+    }
+
     /// The same as [`locate_parts`], in one given lake.
     pub fn in_lake(call: &Call, lake: &Lake, parts: &[String]) -> Result<Self> {
         let mut scope = Scope::of(&call.nested(call.named, Default::default()))?;
@@ -340,10 +377,14 @@ impl Location {
         )
     }
 
-    /// What `*` matches here: the whole lake, unless a schema was written.
+    /// What `*` matches here: the whole lake but its archive, unless a schema was written.
     fn matches(&self, wanted: impl Fn(&Object) -> bool) -> Result<Vec<Object>> {
         let schema = self.written.iter().rev().nth(1).filter(|written| same_name(written, &self.schema));
-        let within = |object: &&Object| schema.is_none_or(|schema| same_name(schema, &object.schema));
+        let has_archive = self.lake.is_archive(archive::SCHEMA)?;
+        let within = |object: &&Object| match schema {
+            Some(schema) => same_name(schema, &object.schema),
+            None => !(has_archive && same_name(archive::SCHEMA, &object.schema)),
+        };
         self.lake.refuse_nested(|object| schema.is_none() && wanted(object))?;
         let found: Vec<Object> =
             self.lake.objects().iter().filter(within).filter(|object| wanted(object)).cloned().collect();

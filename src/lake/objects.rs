@@ -1,5 +1,7 @@
 //! A lake's tables and views, and the names that they have had.
 
+use std::collections::BTreeSet;
+
 use super::{Lake, Object, ObjectId, SnapshotId};
 use crate::host::{Error, Result};
 use crate::sql::{qualified, same_name};
@@ -55,7 +57,7 @@ impl Lake {
     pub fn accounts_for_ids(&self, first: i64, next: i64) -> bool {
         let objects = self.timeline.objects.iter().chain(self.timeline.nested.iter()).map(|object| object.id.0);
         let known = self.timeline.schemas.iter().map(|schema| schema.id).chain(objects);
-        let known: std::collections::BTreeSet<i64> = known.filter(|id| (first..next).contains(id)).collect();
+        let known: BTreeSet<i64> = known.filter(|id| (first..next).contains(id)).collect();
         known.len() as i64 == next - first
     }
 
@@ -75,21 +77,32 @@ impl Lake {
     /// A table that was built aside and renamed into place continues the table that had the name. One that takes a
     /// name which was free before it was even created continues only itself.
     pub fn lineage(&self, object: &Object) -> Vec<Object> {
-        let mut lineage = vec![object.clone()];
-        loop {
-            let current = &lineage[lineage.len() - 1];
-            let ended = |other: &&Object| {
-                other.span.begin < current.span.begin && other.span.end.is_some_and(|end| end <= current.span.begin)
-            };
-            let earlier = || self.timeline.objects.iter().filter(ended).filter(|other| other.kind == current.kind);
-            let created = earlier().find(|other| other.id == current.id).map(|first| first.span.begin);
-            let replaced = earlier()
-                .rfind(|other| other.is_named(&current.schema, &current.name))
-                .filter(|holder| holder.id != current.id && holder.span.end >= created);
-            match replaced.or_else(|| earlier().rfind(|other| other.id == current.id)) {
-                Some(previous) => lineage.push(previous.clone()),
-                None => return lineage.into_iter().rev().collect(),
-            }
+        let mut lineage: Vec<Object> =
+            std::iter::successors(Some(object), |own| self.predecessor(own)).cloned().collect();
+        lineage.reverse();
+        lineage
+    }
+
+    /// The name before this one in its lineage.
+    pub fn predecessor(&self, current: &Object) -> Option<&Object> {
+        let ended = |other: &&Object| {
+            other.span.begin < current.span.begin && other.span.end.is_some_and(|end| end <= current.span.begin)
+        };
+        let earlier = || self.timeline.objects.iter().filter(ended).filter(|other| other.kind == current.kind);
+        let created = earlier().find(|other| other.id == current.id).map(|first| first.span.begin);
+        let replaced = earlier()
+            .rfind(|other| other.is_named(&current.schema, &current.name))
+            .filter(|holder| holder.id != current.id && holder.span.end >= created);
+        replaced.or_else(|| earlier().rfind(|other| other.id == current.id))
+    }
+
+    /// The ids of these tables, of those that they replaced under any of their names, and so on.
+    pub fn ancestry(&self, tables: &[&Object]) -> BTreeSet<ObjectId> {
+        let (mut ids, mut waiting) = (BTreeSet::new(), Vec::from_iter(tables.iter().map(|table| table.id)));
+        while let Some(id) = waiting.pop() {
+            let names = ids.insert(id).then(|| self.timeline.objects.iter().filter(|name| name.id == id));
+            waiting.extend(names.into_iter().flatten().filter_map(|name| Some(self.predecessor(name)?.id)));
         }
+        ids
     }
 }

@@ -69,3 +69,20 @@ pub fn check_new_rows(call: &Call, name: &[String]) -> Result<()> {
     }
     Ok(())
 }
+
+/// Text that holds no placeholder, from any: `{AUTHOR}` becomes `{~AUTHOR}`, which itself becomes `{~~AUTHOR}`.
+pub fn escaped(text: &str) -> String {
+    rewritten(text, "", r"{~\1")
+}
+
+/// The reverse of [`escaped`].
+pub fn unescaped(text: &str) -> String {
+    rewritten(text, "~", r"{\1")
+}
+
+fn rewritten(text: &str, mark: &str, replacement: &str) -> String {
+    let pattern = format!(r"\{{{mark}(~*(?:{})\}})", NAMES.join("|"));
+    format!(
+        "CASE WHEN contains({text}, '{{{mark}') THEN regexp_replace({text}, '{pattern}', '{replacement}', 'g') ELSE {text} END"
+    )
+}

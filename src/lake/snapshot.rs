@@ -14,6 +14,8 @@ pub struct Snapshot {
     pub next_file_id: i64,
     /// Likewise for the ids of tables, views and the like.
     pub next_catalog_id: i64,
+    /// Whether DuckLake still has it, and not only the archive.
+    pub live: bool,
     pub(super) changes_made: String,
 }
 

@@ -1,8 +1,9 @@
 //! What the catalog says of all tables over time. A call reads it once, however many tables it asks about.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use super::archive::Coverages;
 use super::object::resolve_path;
 use super::{ColumnHistory, ColumnId, Object, ObjectId, ObjectKind, SnapshotId, Span};
 use crate::host::{Connection, Result};
@@ -36,6 +37,9 @@ pub(super) struct Timeline {
     /// These fill as tables are asked about.
     pub columns: Mutex<HashMap<ObjectId, ColumnHistory>>,
     pub comments: Mutex<HashMap<ObjectId, Vec<Comment>>>,
+    pub coverages: OnceLock<Coverages>,
+    /// The same with what only the archive has, its oldest snapshot, and the last that has expired.
+    pub with_past: OnceLock<(Arc<Self>, SnapshotId, SnapshotId)>,
 }
 
 pub(super) fn locked<T>(cache: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -128,8 +128,8 @@ impl Lake {
         Ok(Range { start: first, end: last })
     }
 
-    /// The snapshot that an exclusive start names. It may have expired since a consumer saw it.
-    fn last_seen(&self, after: &Version) -> Result<SnapshotId> {
+    /// The snapshot that an exclusive bound names. It may have expired since a consumer saw it.
+    pub fn last_seen(&self, after: &Version) -> Result<SnapshotId> {
         match after {
             Version::Id(id) if (SnapshotId::ORIGIN..=self.head).contains(id) => Ok(*id),
             Version::Time(time) => Ok(self.last_at(self.instant(time)?)?.unwrap_or(SnapshotId::ORIGIN)),

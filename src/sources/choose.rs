@@ -23,6 +23,12 @@ impl Storage {
         self.source(Side::New, &[Window::state(at)], directly, Some(step))
     }
 
+    /// As [`Self::state`], for a caller that reads all its columns.
+    pub fn whole(self: &Arc<Self>, at: SnapshotId) -> Result<Arc<dyn Source>> {
+        let columns = self.columns.at(at)?;
+        Ok(self.state(at, at, self.reads_directly(&[Window::state(at)], &columns.iter().collect::<Vec<_>>())?))
+    }
+
     fn source(
         self: &Arc<Self>,
         side: Side,

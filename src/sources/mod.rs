@@ -5,8 +5,9 @@
 //!
 //! `direct` reads the files that the catalog lists, many windows at once. `fenced` asks DuckLake's own scans, one
 //! window at a time, for what only DuckLake can read: encrypted or imported files, and struct fields that evolved.
-//! `query` takes the rows of any query.
+//! `query` takes the rows of any query, and `archived` those of the archive. A [`Store`] joins that to the live ones.
 
+pub mod archived;
 mod choose;
 mod contents;
 mod deeds;
@@ -19,7 +20,9 @@ mod inlined;
 mod listed;
 mod losses;
 mod query;
+mod seam;
 mod storage;
+mod store;
 mod unchanged;
 mod window;
 
@@ -28,4 +31,5 @@ pub use events::Rowids;
 pub use losses::{Loss, LossKind};
 pub use query::Query;
 pub use storage::Storage;
+pub use store::Store;
 pub use window::Window;

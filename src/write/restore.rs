@@ -5,7 +5,8 @@ use super::layout::LayoutOptions;
 use super::patch::{Counts, PATCH, Patch, SAME_ROWID, current_rows, positions, signature, stage, storable};
 use super::report::Report;
 use super::table::{CarriedOptions, Definition};
-use crate::history::{Digest, History, Options, Witness, stored_key};
+use crate::diff::Digest;
+use crate::history::{History, Options, Witness, stored_key};
 use crate::host::{Call, Result};
 use crate::lake::commit::{Outcome, Writer};
 use crate::lake::{Lake, Location, Object, Range, SnapshotId};
@@ -51,7 +52,7 @@ impl Writer for Restore {
     fn run(&mut self, call: &Call) -> Result<Outcome> {
         let (location, version, mut report) = (&self.location, self.version, Report::default());
         let old = Definition::live(call, location)?;
-        let then = self.table_then(call)?;
+        let then = location.table_at(call, version)?;
         let mut table = Definition::at(location, &then, version)?;
         let options = Options { key: Some(Vec::new()), ..Options::of(call)? };
         let history = History::open(self.lake(), then.clone(), Range { start: None, end: version }, options)?;
@@ -121,20 +122,6 @@ impl Writer for Restore {
 impl Restore {
     pub fn new(location: Location, version: SnapshotId) -> Self {
         Self { location, version, options: CarriedOptions::default() }
-    }
-
-    /// What the table was at the version: itself under an earlier name, or the one that it replaced.
-    fn table_then(&self, call: &Call) -> Result<Object> {
-        let (location, version) = (&self.location, self.version);
-        let Some(last) = location.last_holder() else { return Err(location.missing(call)) };
-        let earlier = self.lake().lineage(last).into_iter().find(|earlier| earlier.span.contains(version));
-        match earlier.or_else(|| location.object_at(version).cloned()) {
-            Some(then) => then.into_table(),
-            None => bail!(
-                "{} did not exist at snapshot {version}. list_table_snapshots shows its versions",
-                last.display_name()
-            ),
-        }
     }
 
     fn patch(&self, call: &Call, table: &Definition, then: &Object) -> Result<Counts> {

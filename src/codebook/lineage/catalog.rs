@@ -15,10 +15,10 @@ use crate::formats::labelled;
 use crate::formats::labels::{Label, Labels, merge};
 use crate::formats::load::matching_files;
 use crate::formats::selection::describe;
-use crate::host::{Call, FromValue, Result, Value};
+use crate::host::{Arguments, Call, FromValue, Result, Value};
 use crate::lake::{
     ColumnHistory, Comment, Lake, LiveObject, Object, ObjectId, ObjectKind, SnapshotId, Version, display_name,
-    lake_named, live_namesakes, search_path,
+    lake_named, live_namesakes, locate, search_path,
 };
 use crate::sql::{Fragment, same_name};
 
@@ -237,7 +237,8 @@ impl<'c> Catalog<'c> {
 
     /// The labels of a table function that reads labelled files.
     pub(super) fn function_labels(&mut self, function: &Json) -> Result<Labels> {
-        let reads = matches!(text(function, "function_name"), "read_labelled" | "read_parquet" | "parquet_scan");
+        let name = text(function, "function_name");
+        let reads = matches!(name, "read_labelled" | "read_parquet" | "parquet_scan" | "table_at");
         let arguments = tree::arguments(function);
         let Some((paths, options)) = arguments.split_first().filter(|_| reads) else {
             return Ok(Labels::default());
@@ -249,6 +250,9 @@ impl<'c> Catalog<'c> {
                 _ => same_name(text(option, "alias"), name).then_some(option),
             })
         };
+        if let ("table_at", Some(version)) = (name, options.first()) {
+            return self.labels_at(paths, version, option("ducklake_name"));
+        }
         // With these, names no longer tell which column is which, or the footer is sealed.
         if option("schema").or(option("encryption_config")).is_some() {
             return Ok(Labels::default());
@@ -256,6 +260,19 @@ impl<'c> Catalog<'c> {
         let encoding = option("encoding").map_or(Ok(Value::Null), |value| tree::evaluate(self.call, value, ""))?;
         let paths = Vec::<String>::from_value(&tree::evaluate(self.call, paths, "")?).unwrap_or_default();
         self.files(&paths, Option::from_value(&encoding)?)
+    }
+
+    /// Those of a call of `table_at` with these arguments.
+    fn labels_at(&mut self, table: &Json, version: &Json, lake: Option<&Json>) -> Result<Labels> {
+        let text = |value: &Json| tree::evaluate(self.call, value, "::VARCHAR");
+        let lake = lake.map(text).transpose()?.map(|name| ("ducklake_name", name));
+        let args = Arguments([("table", text(table)?), ("version", text(version)?)].into_iter().chain(lake).collect());
+        let call = self.call.nested(&[], args);
+        let Some(name) = call.args.optional::<String>("table")? else { return Ok(Labels::default()) };
+        let location = locate(&call, &name)?;
+        let at = location.lake.version_argument(&call.args, "version")?;
+        self.know(&location.lake)?;
+        Ok(Labels::clone(&self.stored(&location.lake, &location.table_at(&call, at)?, at)?.labels))
     }
 
     fn files(&mut self, patterns: &[String], encoding: Option<String>) -> Result<Labels> {

@@ -1,5 +1,6 @@
 //! `check_history`: what stands between a table and a complete audit trail.
 
+use crate::archive::mismatches;
 use crate::history::Options;
 use crate::history::check::{Finding, expired_tags, findings, vanished_tables};
 use crate::host::{Call, Function, Parameter, Plan, Result, Rows, Value, columns};
@@ -10,8 +11,8 @@ pub const FUNCTION: Function = Function {
     positional: &[Parameter::any("tables")],
     named: &[RANGE, DUCKLAKE_NAME, &[Parameter::flag("deep", false)]],
     description: "Lists what weakens these tables' history: expired snapshots, rebuilds, unsound rowids, repeated keys, \
-                  commits with no author or message, amendments and expired tags. deep also holds every commit against \
-                  DuckLake's own time travel. No rows means that it found none.",
+                  commits with no author or message, amendments and expired tags, and says how far each is archived. deep also \
+                  holds every commit against DuckLake's own time travel, and the archive against the lake. No rows means that it found none.",
     example: "FROM check_history('*')",
     plan,
 };
@@ -27,7 +28,7 @@ fn plan(call: &Call) -> Result<Plan> {
         view.clone().into_table()?;
     }
     let result = ["table_name VARCHAR", "snapshot_id BIGINT", "finding VARCHAR", "detail VARCHAR", "severity VARCHAR"];
-    Ok(Plan::new(columns(&result), move |_| {
+    Ok(Plan::new(columns(&result), move |call| {
         let row = |table: Option<String>, keyed: bool, found: Finding| -> Vec<Value> {
             let severity = found.severity(keyed);
             vec![table.into(), found.snapshot.into(), found.finding.into(), found.detail.into(), severity.into()]
@@ -37,6 +38,11 @@ fn plan(call: &Call) -> Result<Plan> {
         for (table, (keyed, found)) in tables.iter().zip(findings(&lake, &tables, range, &options, &amendments, deep)?)
         {
             rows.extend(found.into_iter().map(|found| row(Some(table.display_name()), keyed, found)));
+        }
+        let tables: Vec<Object> = tables.into_iter().cloned().collect();
+        for found in if deep { mismatches(call, &lake, &tables, range)? } else { Vec::new() } {
+            let finding = Finding { snapshot: found.snapshot, finding: "archive_mismatch", detail: found.cause() };
+            rows.extend((!found.is_doubt).then(|| row(found.table, false, finding)));
         }
         let vanished = if whole_lake { vanished_tables(&lake, range)? } else { Vec::new() };
         rows.extend(vanished.into_iter().chain(expired_tags(&lake, range)?).map(|found| row(None, false, found)));

@@ -1,8 +1,8 @@
 //! `list_table_snapshots`: the snapshots that touched some tables or views.
 
 use crate::history::snapshots_of;
-use crate::host::{Call, Function, Parameter, Plan, Query, Result, Rows, columns};
-use crate::lake::{DUCKLAKE_NAME, RANGE, locate_in_range};
+use crate::host::{Call, Function, Parameter, Plan, Query, Result, Rows, Value, columns};
+use crate::lake::{DUCKLAKE_NAME, RANGE, Snapshot, locate_in_range};
 use crate::sql::{self, literal};
 
 pub const FUNCTION: Function = Function {
@@ -29,12 +29,24 @@ fn plan(call: &Call) -> Result<Plan> {
     let strict = call.args.flag("strict", true)?;
     let (lake, objects, range) = locate_in_range(call, strict)?;
     Ok(Plan::new(columns(COLUMNS), move |_| {
-        let ids: Vec<_> = snapshots_of(&lake, &objects, range, strict)?.into_iter().map(|id| vec![id.into()]).collect();
-        let ids = sql::rows(&["snapshot_id BIGINT"], &ids);
+        let (ids, all) = (
+            snapshots_of(&lake, &objects, range, strict)?,
+            lake.snapshots(range.start.unwrap_or_default(), range.end)?,
+        );
+        let row = |own: &Snapshot| -> Vec<Value> {
+            let texts = [&own.author, &own.commit_message, &own.commit_extra_info].map(|text| text.clone().into());
+            [own.id.into(), own.live.into()].into_iter().chain(texts).collect()
+        };
+        let chosen: Vec<_> = all.iter().filter(|own| ids.binary_search(&own.id).is_ok()).map(row).collect();
+        let chosen = sql::rows(&[&["snapshot_id BIGINT", "live BOOLEAN"], &COLUMNS[4..]].concat(), &chosen);
+        let listed = |live: bool, from: String| {
+            format!("SELECT snapshot_id, snapshot_time, schema_version, changes, {live} AS live FROM {from}")
+        };
+        let mut lists = vec![listed(true, format!("ducklake_snapshots({})", literal(&lake.name)))];
+        lists.extend(lake.last_expired().and(lake.mark()?).map(|mark| listed(false, lake.archived_snapshots(mark))));
         let sql = format!(
-            "SELECT snapshot_id, snapshot_time, schema_version, changes, author, commit_message, commit_extra_info
-             FROM ducklake_snapshots({}) SEMI JOIN {ids} USING (snapshot_id)",
-            literal(&lake.name)
+            "SELECT * EXCLUDE (live) FROM ({}) JOIN {chosen} USING (snapshot_id, live)",
+            lists.join(" UNION ALL ")
         );
         Ok(Rows::query(Query::new(sql, vec![0])))
     }))

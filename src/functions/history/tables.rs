@@ -2,8 +2,7 @@
 
 use crate::history::{Options, Touched, touched};
 use crate::host::{Call, Parameter, Result};
-use crate::lake::{Lake, Object, ObjectKind, Range, locate_in_range};
-use crate::sql::{parse_name, same_name};
+use crate::lake::{Lake, Object, Range, locate_tables};
 
 pub const TABLES: &[Parameter] = &[Parameter::any("tables")];
 
@@ -27,12 +26,7 @@ impl Tables {
     pub fn of(call: &Call) -> Result<Self> {
         call.begin()?;
         let options = Options::of(call)?;
-        let (lake, mut tables, range) = locate_in_range(call, options.strict)?;
-        // A pattern passes over views.
-        let written = call.args.required::<Vec<String>>("tables")?;
-        let named: Vec<String> = written.iter().filter_map(|name| parse_name(name).ok()?.pop()).collect();
-        tables.retain(|table| table.kind == ObjectKind::Table || named.iter().any(|name| same_name(name, &table.name)));
-        let tables = tables.into_iter().map(Object::into_table).collect::<Result<_>>()?;
+        let (lake, tables, range) = locate_tables(call, options.strict)?;
         Ok(Self { lake, tables, range, options })
     }
 

@@ -26,6 +26,6 @@ fn plan(call: &Call) -> Result<Plan> {
         edit.delete(store::TAGS, "name", name.as_str().into());
         let entry = Entry::new("tag_dropped", Some(name.clone()), Some(tag.snapshot));
         edit.log(Entry { old_value: Some(tag.snapshot.to_string()), ..entry });
-        rows(&edit.lake, std::slice::from_ref(tag))
+        rows(&edit.lake.with_past()?, std::slice::from_ref(tag))
     })
 }

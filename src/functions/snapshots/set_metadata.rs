@@ -66,7 +66,7 @@ fn plan(call: &Call) -> Result<Plan> {
 fn amend(edit: &mut Edit, request: &Request) -> Result<Vec<Vec<Value>>> {
     let (mut rows, mut entries) = (Vec::<Vec<Value>>::new(), Vec::new());
     let mut changed: [Vec<SnapshotId>; 3] = Default::default();
-    for snapshot in chosen(&edit.lake, &request.snapshots)? {
+    for snapshot in chosen(&edit.lake.with_past()?, &request.snapshots)? {
         for (index, old) in stored(&snapshot).into_iter().enumerate() {
             let (field, Some(new)) = (FIELDS[index], &request.texts[index]) else { continue };
             if let Some(old) = old.as_ref().filter(|_| !request.overwrite) {

@@ -26,7 +26,8 @@ fn plan(call: &Call) -> Result<Plan> {
     // "Latest" is fixed here, so that a retry cannot slide on to another writer's commit.
     let version = call.args.optional("version")?.unwrap_or(Version::Id(lake.head));
     edit::plan(call, COLUMNS, lake, move |_, edit| {
-        let snapshot = edit.lake.resolve(&version)?;
+        let lake = edit.lake.with_past()?;
+        let snapshot = lake.resolve(&version)?;
         let tag = match store::tags(&edit.lake)?.into_iter().find(|tag| tag.name == name) {
             Some(same) if same.snapshot == snapshot => same,
             Some(other) if !overwrite => {
@@ -41,7 +42,7 @@ fn plan(call: &Call) -> Result<Plan> {
                 tag
             }
         };
-        rows(&edit.lake, &[tag])
+        rows(&lake, &[tag])
     })
 }
 

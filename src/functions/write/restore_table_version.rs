@@ -2,7 +2,7 @@
 
 use crate::host::{Call, Function, Parameter, Result};
 use crate::lake::commit::{self, COMMIT, Declaration, Writer};
-use crate::lake::{DUCKLAKE_NAME, locate};
+use crate::lake::{DUCKLAKE_NAME, locate, with_archive};
 use crate::write::report;
 use crate::write::restore::Restore;
 
@@ -19,7 +19,7 @@ pub const FUNCTION: Function = Function {
 pub static WRITER: Declaration = Declaration { function: &FUNCTION, columns: report::COLUMNS, open };
 
 fn open(call: &Call) -> Result<Box<dyn Writer>> {
-    let location = locate(call, &call.args.required::<String>("table")?)?;
+    let location = locate(&with_archive(call), &call.args.required::<String>("table")?)?;
     let version = location.lake.resolve(&call.args.required("version")?)?;
     Ok(Box::new(Restore::new(location, version)))
 }

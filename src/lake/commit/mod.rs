@@ -58,6 +58,10 @@ pub trait Writer {
         false
     }
 
+    fn writes_archive(&self) -> bool {
+        false
+    }
+
     /// The tables that it is to write. `with_transaction` tells it what earlier statements did to each.
     fn tables(&mut self) -> Vec<&mut Location> {
         self.after_commit_table().into_iter().collect()
@@ -72,31 +76,39 @@ pub fn commits_by_itself(functions: &[&Function], name: &str) -> bool {
 
 /// The plan of every writer.
 pub fn plan(call: &Call, declaration: &'static Declaration) -> Result<Plan> {
+    let (lake, fields) = admit(call, declaration)?;
+    Ok(Plan::new(columns(declaration.columns), move |call| run(call, declaration, &lake, &fields).map(Rows::values)))
+}
+
+/// The refusals at bind.
+pub fn admit(call: &Call, declaration: &Declaration) -> Result<(Lake, Fields)> {
     guards::refuse_inside_transaction(call)?;
     let fields = Fields::of(call)?;
     // Otherwise DuckLake would start a transaction of its own for each catalog query.
     call.begin()?;
     let lake = (declaration.open)(call)?.lake().clone();
-    guards::refuse_unwritable(call, &lake)?;
-    Ok(Plan::new(columns(declaration.columns), move |call| {
-        // Outside the attempts, whose rollbacks would undo it.
-        call.roll_back()?;
-        call.run_prepared()?;
-        let mut retry = Retry::new();
-        let done = retry.run(call, |retry| attempt(call, declaration, &lake, &fields, retry))?;
-        if !call.args.flag("dry_run", false)? {
-            done.writer.after_commit(call).map_err(|error| match done.snapshot {
-                Some(id) => error.during(format!("snapshot {id} is committed, but the step after it failed")),
-                None => error,
-            })?;
-        }
-        let at = declaration.columns.iter().position(|column| column.starts_with("snapshot_id "));
-        let complete = |mut row: Vec<Value>| {
-            at.into_iter().for_each(|at| row.insert(at, done.snapshot.into()));
-            row
-        };
-        Ok(Rows::values(done.rows.into_iter().map(complete).collect()))
-    }))
+    guards::refuse_unwritable(call, &lake).map(|()| (lake, fields))
+}
+
+/// Runs a writer to its commit, and returns its result.
+pub fn run(call: &Call, declaration: &Declaration, lake: &Lake, fields: &Fields) -> Result<Vec<Vec<Value>>> {
+    // Outside the attempts, whose rollbacks would undo it.
+    call.roll_back()?;
+    call.run_prepared()?;
+    let mut retry = Retry::new();
+    let done = retry.run(call, |retry| attempt(call, declaration, lake, fields, retry))?;
+    if !call.args.flag("dry_run", false)? {
+        done.writer.after_commit(call).map_err(|error| match done.snapshot {
+            Some(id) => error.during(format!("snapshot {id} is committed, but the step after it failed")),
+            None => error,
+        })?;
+    }
+    let at = declaration.columns.iter().position(|column| column.starts_with("snapshot_id "));
+    let complete = |mut row: Vec<Value>| {
+        at.into_iter().for_each(|at| row.insert(at, done.snapshot.into()));
+        row
+    };
+    Ok(done.rows.into_iter().map(complete).collect())
 }
 
 struct Done {
@@ -129,6 +141,9 @@ fn attempt(
         Err(error) if error.kind == ErrorKind::Busy => return Ok(Attempt::Lost(error)),
         outcome => outcome?,
     };
+    if !writer.writes_archive() {
+        outcome.targets.iter().try_for_each(|target| writer.lake().refuse_archive(&target.schema, &target.name))?;
+    }
     let mut snapshot = None;
     if outcome.changed {
         let fields = fields.or_message(&outcome.message)?;

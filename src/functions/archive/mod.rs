@@ -1,0 +1,4 @@
+//! History that outlives expiry.
+
+pub mod archive_history;
+pub mod expire_history;

@@ -1,0 +1,137 @@
+//! A lake that also shows the snapshots, tables and comments that only its archive has.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::archive::{self, Coverage, Coverages, Mark};
+use super::attach::Past;
+use super::listing::{Listing, NAMES};
+use super::timeline::Timeline;
+use super::{Lake, Object, ObjectId, SnapshotId, Span};
+use crate::host::{Error, Result};
+use crate::sql::same_name;
+
+pub(super) fn in_archive(error: Error) -> Error {
+    error.during(format!("reading the archive in the schema {}", archive::SCHEMA))
+}
+
+impl Lake {
+    /// The lake as DuckLake has it.
+    pub fn live(&self) -> &Self {
+        self.past.as_ref().map_or(self, |past| &past.live)
+    }
+
+    /// None if the lake has no archive.
+    pub fn mark(&self) -> Result<Option<Mark>> {
+        let live = self.live();
+        let format = live.objects_at(live.head).find(|table| table.is_named(archive::SCHEMA, archive::FORMAT));
+        let Some(format) = format else { return Ok(None) };
+        let comments = live.comments(&[format.id])?;
+        let comment = comments.iter().rfind(|comment| comment.column.is_none() && comment.span.contains(live.head));
+        comment.map_or(Ok(None), |comment| Mark::read(&live.name, &comment.text, comment.span.begin))
+    }
+
+    /// Whether this schema holds the archive, and so is not the user's.
+    pub fn is_archive(&self, schema: &str) -> Result<bool> {
+        Ok(same_name(schema, archive::SCHEMA) && self.mark()?.is_some())
+    }
+
+    pub fn refuse_archive(&self, schema: &str, name: &str) -> Result<()> {
+        if self.is_archive(schema)? {
+            bail!("{schema}.{name} is in the lake's archive, which only archive_history writes. Use another schema");
+        }
+        Ok(())
+    }
+
+    pub fn coverages(&self) -> Result<&Coverages> {
+        let known = &self.live().timeline.coverages;
+        if let Some(known) = known.get() {
+            return Ok(known);
+        }
+        let loaded = self.mark()?.map(|mark| Coverage::load(&self.db, &self.name, mark)).transpose();
+        loaded.map(|loaded| known.get_or_init(|| loaded.unwrap_or_default())).map_err(in_archive)
+    }
+
+    /// Every snapshot after this one is live. None if the lake shows no more than DuckLake does.
+    pub fn last_expired(&self) -> Option<SnapshotId> {
+        self.past.as_ref().map(|past| past.last_expired)
+    }
+
+    /// Until a snapshot has expired, the archive is not even opened.
+    pub fn with_past(&self) -> Result<Self> {
+        let mark = if self.any_expired && self.past.is_none() { self.mark()? } else { None };
+        let Some(mark) = mark else { return Ok(self.clone()) };
+        let past = |last_expired| Some(Arc::new(Past { live: self.clone(), mark, last_expired }));
+        let (timeline, oldest, last_expired) = match self.timeline.with_past.get() {
+            Some(known) => known.clone(),
+            None => {
+                let (head, both) = (self.head, Self { past: past(self.head), ..self.clone() });
+                let timeline = Timeline::load(&self.db, &both.listed(&NAMES, "true"), &self.home.data_path, head);
+                let last_expired = self.db.value(&format!(
+                    "WITH live AS MATERIALIZED (SELECT snapshot_id FROM {} WHERE snapshot_id <= {head})
+                     SELECT max(snapshot_id) - 1 FROM live WHERE snapshot_id - 1 NOT IN (FROM live)",
+                    self.meta("ducklake_snapshot")
+                ))?;
+                let oldest = both.nearest_snapshot("min", "true")?.unwrap_or(head);
+                let found = (Arc::new(timeline.map_err(in_archive)?), oldest, last_expired);
+                self.timeline.with_past.get_or_init(|| found).clone()
+            }
+        };
+        Ok(Self { timeline, oldest, past: past(last_expired), loaded: Arc::default(), ..self.clone() })
+    }
+
+    /// The lake without the expired snapshots at which the archive lacks the rows of one of these tables.
+    pub fn seen_by(&self, names: &[Object]) -> Result<Self> {
+        let (Some(past), Some(first)) = (&self.past, names.first()) else { return Ok(self.clone()) };
+        let (mut hidden, mut spans) = (self.hidden.to_vec(), BTreeMap::<ObjectId, Span>::new());
+        for name in self.objects().iter().filter(|object| names.iter().any(|name| name.id == object.id)) {
+            spans.entry(name.id).or_insert(name.span).end = name.span.end;
+        }
+        for (id, span) in spans {
+            let coverage = self.coverages()?.get(&id);
+            hidden.extend(coverage.into_iter().flat_map(|coverage| coverage.holes.iter().cloned()));
+            let lacked = coverage.map_or(span.begin, |coverage| coverage.reach.next());
+            let last = span.end.unwrap_or(self.head).min(past.last_expired);
+            // With nothing archived, a table's history starts where DuckLake's does.
+            let from = if coverage.is_none() && id == first.id { SnapshotId(0) } else { lacked };
+            hidden.extend((lacked <= last).then_some(from..=last));
+        }
+        if hidden.len() == self.hidden.len() {
+            return Ok(self.clone());
+        }
+        let mut lake = Self { hidden: hidden.into(), loaded: Arc::default(), ..self.clone() };
+        lake.oldest = lake.nearest_snapshot("min", "true")?.unwrap_or(self.head);
+        Ok(lake)
+    }
+
+    /// The reverse of [`Self::seen_by`].
+    pub fn seen_by_all(&self) -> Self {
+        let loaded = if self.hidden.is_empty() { self.loaded.clone() } else { Arc::default() };
+        let oldest =
+            self.live().timeline.with_past.get().filter(|_| self.past.is_some()).map_or(self.oldest, |known| known.1);
+        Self { hidden: Arc::default(), loaded, oldest, ..self.clone() }
+    }
+
+    /// Fails for a snapshot that the archive lists, but without the rows of the table that this lake is seen by.
+    pub fn refuse_hidden(&self, id: SnapshotId, table: &Object) -> Result<()> {
+        if self.hidden.iter().any(|hidden| hidden.contains(&id)) && !self.has_snapshot(id)? {
+            bail!(
+                "snapshot {id} has expired, and the archive does not have {} as of it. check_history says how far each \
+                 table is archived",
+                table.display_name()
+            );
+        }
+        Ok(())
+    }
+
+    /// The rows of a listing that this lake shows, as a subquery. `filter` reads `object_id`.
+    pub(super) fn listed(&self, listing: &Listing, filter: &str) -> String {
+        let live = listing.rows(&self.home, filter);
+        self.past.as_ref().map_or(live.clone(), |past| {
+            format!(
+                "(FROM {live} UNION ALL BY NAME FROM {})",
+                listing.vanished(&self.home, &self.name, past.mark, filter)
+            )
+        })
+    }
+}
