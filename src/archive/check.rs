@@ -31,7 +31,7 @@ impl Mismatch {
     }
 }
 
-/// The first for the catalog and for each table id, within the part of `range` that both have.
+/// The first for the catalog, and for each table id that changed in the part of `range` that both have.
 pub fn mismatches(call: &Call, lake: &Lake, tables: &[Object], range: Range) -> Result<Vec<Mismatch>> {
     let (live, Some(mark)) = (lake.live(), lake.mark()?) else { return Ok(Vec::new()) };
     let start = range.start.unwrap_or(live.oldest);
@@ -39,7 +39,7 @@ pub fn mismatches(call: &Call, lake: &Lake, tables: &[Object], range: Range) -> 
         Vec::from_iter(in_catalog(live, start)?.map(|snapshot| Mismatch { table: None, snapshot, is_doubt: false }));
     let mut ranges = Vec::new();
     for (id, (table, _)) in ids_of(lake, tables) {
-        let reach = lake.coverages()?.get(&id).map(|coverage| coverage.reach.min(range.end).min(mark.written_at));
+        let reach = lake.coverages()?.get(&id).map(|coverage| coverage.reach.min(mark.written_at));
         let end = reach.map(|reach| live.snapshot_before(reach.next())).transpose()?.flatten();
         let is_live = live.objects().iter().any(|own| own.id == id);
         let matters =
@@ -49,7 +49,7 @@ pub fn mismatches(call: &Call, lake: &Lake, tables: &[Object], range: Range) -> 
     ranges.retain(|(table, range)| live.renames(table).first().is_some_and(|first| first.span.begin <= range.end));
     let histories = History::as_stored(call, live, &ranges)?;
     for history in &histories {
-        let table = Table { history, archived: Archived::open(lake, &history.table), others: &histories };
+        let table = Table { history, archived: Archived::open(lake, &history.table), others: &histories, until: range.end };
         found.extend(table.first_mismatch().map_err(history.named())?);
     }
     Ok(found)
@@ -81,6 +81,8 @@ struct Table<'a> {
     history: &'a Arc<History>,
     archived: Archived,
     others: &'a [Arc<History>],
+    /// The last commit to look at. The table is then looked at whole, as late as the archive has it.
+    until: SnapshotId,
 }
 
 impl Table<'_> {
@@ -89,7 +91,8 @@ impl Table<'_> {
         let mismatch =
             |snapshot, is_doubt| Some(Mismatch { table: Some(history.table.display_name()), snapshot, is_doubt });
         let (mut steps, start) = (history.steps()?, history.range.start.unwrap_or_default());
-        if steps.is_empty() && self.archived.records(start.previous(), history.range.end)?.is_empty() {
+        steps.retain(|step| step.snapshot.id <= self.until);
+        if steps.is_empty() && self.archived.records(start.previous(), self.until)?.is_empty() {
             return Ok(None);
         }
         steps.retain(|step| step.blur.is_none() && lake.has_snapshot(step.snapshot.id.previous()).unwrap_or(false));
@@ -97,7 +100,10 @@ impl Table<'_> {
             let passage = passage?;
             let (first, last) = (&passage.steps[0], &passage.steps[passage.steps.len() - 1]);
             let records = self.archived.records(first.snapshot.id.previous(), last.snapshot.id)?;
-            let records: Vec<Record> = records.iter().filter(|record| !record.is_base).cloned().collect();
+            let is_own = |record: &&Record| {
+                !record.is_base && passage.steps.binary_search_by_key(&record.snapshot, |step| step.snapshot.id).is_ok()
+            };
+            let records: Vec<Record> = records.iter().filter(is_own).cloned().collect();
             let (mut balance, mut rows) = (BTreeMap::<i64, Digest>::new(), passage.rows.clone());
             let mut columns = passage.columns.clone();
             let mut stored = [Side::Old, Side::New].map(|side| self.archived.images(side, records.clone(), None));

@@ -9,7 +9,7 @@ use crate::history::{Passage, Step};
 use crate::host::{Connection, Result, Row};
 use crate::lake::{Column, ObjectId, SnapshotId, id_list};
 use crate::sources::Rowids;
-use crate::sources::archived::coding::{encode, stored};
+use crate::sources::archived::coding::{encode, is_float, negative_zeros, stored};
 use crate::sources::archived::{PairedBy, Record};
 use crate::sql::{Rel, fill, ident, join};
 
@@ -26,7 +26,7 @@ const JOINED: &str = "
 
 const WRITTEN: &str = "
     SELECT snapshot_id, count(rowid_old), count(rowid_new), list_filter([{changed}]::BIGINT[], lambda id: id IS NOT NULL),
-           count(*)
+           count(*), count(negative_zeros) > 0
     FROM {rows_in} WHERE snapshot_id BETWEEN {first} AND {last} AND table_id = {table} AND is_base = {is_base} GROUP BY 1";
 
 pub struct Pairs<'a> {
@@ -46,14 +46,13 @@ struct Facts {
     removed: i64,
 }
 
-/// Whether two values are the same in every way that can be seen, the sign of a zero included.
+/// Whether two values are the same, the sign of a zero included.
 fn identical(old: &str, new: &str, column: &Column) -> String {
-    let (sql_type, is_float) = (column.sql_type(), |leaf: &Column| leaf.is("FLOAT") || leaf.is("DOUBLE"));
-    let same = format!("NOT ({})", differs(old, &sql_type, new, &sql_type));
-    match () {
-        _ if is_float(column) => format!("{same} AND ({old} IS DISTINCT FROM 0 OR signbit({old}) = signbit({new}))"),
-        _ if column.any(&is_float) => format!("{same} AND {old}::VARCHAR IS NOT DISTINCT FROM {new}::VARCHAR"),
-        _ => same,
+    let same = format!("NOT ({})", differs(old, &column.sql_type(), new, &column.sql_type()));
+    if is_float(column) {
+        format!("{same} AND ({old} IS DISTINCT FROM 0 OR signbit({old}) = signbit({new}))")
+    } else {
+        same
     }
 }
 
@@ -132,13 +131,19 @@ impl Pairs<'_> {
         Ok(chosen)
     }
 
-    /// One side's values as they are stored, or its NULLs.
-    fn values(&self, side: usize, alias: Option<&str>) -> String {
-        let value = |column: &Column| match alias {
-            Some(alias) => format!(", {}", encode(&format!("{alias}.c{}", column.id), column)),
-            None => format!(", NULL::{}", stored(column).sql_type()),
-        };
-        join(self.columns()[side].iter().map(value), "")
+    /// The columns after the rowids, from the sides that have these aliases.
+    fn values(&self, aliases: [Option<&str>; 2]) -> String {
+        let (mut values, mut floats) = (String::new(), Vec::new());
+        for ((columns, alias), word) in self.columns().into_iter().zip(aliases).zip(["old", "new"]) {
+            for column in columns {
+                let value = alias.map(|alias| format!("{alias}.c{}", column.id));
+                let null = || format!("NULL::{}", stored(column).sql_type());
+                values += &format!(", {}", value.as_ref().map_or_else(null, |value| encode(value, column)));
+                floats
+                    .extend(value.filter(|_| is_float(column)).map(|value| (format!("{word}_{}", column.name), value)));
+            }
+        }
+        format!(", {}{values}", negative_zeros(&floats))
     }
 
     /// The stored rows of those steps that are paired in one way.
@@ -148,8 +153,8 @@ impl Pairs<'_> {
         let steps =
             if steps.len() == self.passage.steps.len() { "true".into() } else { format!("step IN {}", id_list(steps)) };
         if by == PairedBy::Nothing {
-            let old = format!("rid, NULL::BIGINT{}{} FROM olds o", self.values(0, Some("o")), self.values(1, None));
-            let new = format!("NULL::BIGINT, rid{}{} FROM news n", self.values(0, None), self.values(1, Some("n")));
+            let old = format!("rid, NULL::BIGINT{} FROM olds o", self.values([Some("o"), None]));
+            let new = format!("NULL::BIGINT, rid{} FROM news n", self.values([None, Some("n")]));
             let sides = self.passage.rows.iter().zip([old, new]).filter(|(rows, _)| rows.is_some());
             return join(
                 sides.map(|(_, rest)| format!("SELECT step, {table}, {is_base}, {rest} WHERE {steps}")),
@@ -172,7 +177,7 @@ impl Pairs<'_> {
         let values: [(&str, &str); 6] = [
             ("table", &table),
             ("is_base", &is_base),
-            ("values", &(self.values(0, Some("o")) + &self.values(1, Some("n")))),
+            ("values", &self.values([Some("o"), Some("n")])),
             ("steps", &steps),
             ("equal", &equal),
             ("idle", &format!("{moved}{}", join(same, ""))),
@@ -196,6 +201,7 @@ impl Pairs<'_> {
             let Some(&(by, removed)) = chosen.get(&record.snapshot) else { continue };
             if let Some(row) = written.get(&record.snapshot) {
                 (record.removed, record.added, record.stored) = (row.get(1)?, row.get(2)?, row.get(4)?);
+                record.has_negative_zeros = row.get(5)?;
                 record.changed = if by == PairedBy::Rowid { row.get(3)? } else { Vec::new() };
             }
             (record.paired_by, record.reloaded) = (by, if by == PairedBy::Key { removed - record.removed } else { 0 });

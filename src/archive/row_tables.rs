@@ -8,12 +8,13 @@ use crate::lake::{Column, Lake, Object, placeholders, write_comment};
 use crate::sources::archived::coding::stored;
 use crate::sql::{ident, join, same_name};
 
-const FIRST_COLUMNS: [(&str, &str); 5] = [
+const FIRST_COLUMNS: [(&str, &str); 6] = [
     ("snapshot_id", "BIGINT"),
     ("table_id", "BIGINT"),
     ("is_base", "BOOLEAN"),
     ("rowid_old", "BIGINT"),
     ("rowid_new", "BIGINT"),
+    ("negative_zeros", "VARCHAR[]"),
 ];
 
 /// The name goes into the paths of its files.

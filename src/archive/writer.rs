@@ -6,10 +6,10 @@ use super::copy::Copy;
 use super::row_tables::RowTables;
 use super::schema;
 use crate::history::{History, stored_key};
-use crate::host::{Call, Result, Value};
+use crate::host::{Call, Error, ErrorKind, Result, Value};
 use crate::lake::archive::{Coverages, Mark};
 use crate::lake::commit::{Outcome, Writer};
-use crate::lake::{Lake, Object, ObjectId, Range, SnapshotId};
+use crate::lake::{Lake, Object, ObjectId, Range, SnapshotId, forget_open_archive_statistics};
 
 pub struct Archiver {
     /// With its past.
@@ -41,6 +41,9 @@ impl Writer for Archiver {
 
     fn run(&mut self, call: &Call) -> Result<Outcome> {
         let (lake, mut coverages) = (&self.lake, self.lake.coverages()?.clone());
+        if !call.args.flag("dry_run", false)? && forget_open_archive_statistics(call, lake)? {
+            return Err(Error::of_kind(ErrorKind::Busy, "the archive's statistics had to be cleared first"));
+        }
         // Only a dry run comes here before the archive is made.
         let none = Mark { through: SnapshotId::ORIGIN, written_at: SnapshotId::ORIGIN };
         let mark = lake.mark()?.map_or_else(|| schema::create(call, lake).map(|()| none), Ok)?;

@@ -6,8 +6,8 @@ use crate::formats::labels::Labels;
 use crate::formats::selection::Selection;
 use crate::host::{Call, Result};
 use crate::input::{as_query, in_catalog, refuse_invisible};
-use crate::lake::locate_parts;
-use crate::sql::{dotted, parse_name};
+use crate::lake::{Version, locate, locate_parts};
+use crate::sql::{dotted, literal, parse_name};
 
 pub fn table_or_query(call: &Call, text: &str) -> Result<Selection> {
     let Some(query) = as_query(text) else { return table(call, text) };
@@ -31,6 +31,20 @@ pub fn table(call: &Call, name: &str) -> Result<Selection> {
         Err(_) if is_known && call.is_nested => as_written(),
         Err(error) => Err(error),
     }
+}
+
+pub fn table_at(call: &Call, name: &str, version: &Version) -> Result<Selection> {
+    if as_query(name).is_some() {
+        bail!("version needs a table's name. In a query, read the table with table_at('name', version)");
+    }
+    let (location, version) = (
+        locate(call, name)?,
+        match version {
+            Version::Id(id) => id.to_string(),
+            Version::Time(text) | Version::Tag(text) => literal(text),
+        },
+    );
+    Selection::new(&call.db, format!("FROM table_at({}, {version})", literal(&location.sql_name())))
 }
 
 pub fn labels(call: &Call, source: &Selection) -> Result<Labels> {

@@ -26,15 +26,15 @@ const DELETED: &str = "
         SELECT old_id, id, step, lag(step, 1, -1) OVER (PARTITION BY old_id ORDER BY step ASC) AS since
         FROM temp.lakeledger_log WHERE old_id IS DISTINCT FROM id AND old_id IS NOT NULL
     ),
-    lives(origin, id, step) AS (
-        SELECT DISTINCT origin, origin, -1::BIGINT FROM gone
+    lives(origin, id, step, counts) AS (
+        SELECT DISTINCT origin, origin, -1::BIGINT, false FROM gone
         UNION
-        SELECT origin, ends.id, ends.step FROM lives JOIN ends ON lives.id = old_id
+        SELECT origin, ends.id, ends.step, {ends_key} FROM lives JOIN ends ON lives.id = old_id
         WHERE since <= lives.step AND lives.step < ends.step
     ),
     last AS (
         SELECT origin, max(step) AS step FROM (
-            SELECT origin, step FROM lives WHERE step >= 0
+            SELECT origin, step FROM lives WHERE counts
             UNION ALL SELECT origin, ends.step FROM gone JOIN ends ON {same_key}
         ) GROUP BY origin
     )
@@ -80,6 +80,9 @@ impl History {
         let key = |id: &str| format!("regexp_replace(decode({id}), '^[^,]*', '')");
         let same_key =
             if self.fields.key.is_empty() { "false".into() } else { format!("{} = {}", key("origin"), key("old_id")) };
-        Ok(fill(DELETED, &[("id", &self.identity(net, Side::Old)?), ("net", NET), ("same_key", &same_key)]))
+        // A reload that only gave the row another rowid did nothing to it.
+        let ends_key = format!("{} IS DISTINCT FROM {}", key("ends.id"), key("old_id"));
+        let id = self.identity(net, Side::Old)?;
+        Ok(fill(DELETED, &[("id", &id), ("net", NET), ("same_key", &same_key), ("ends_key", &ends_key)]))
     }
 }

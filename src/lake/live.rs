@@ -43,10 +43,12 @@ const OBJECTS: &str = "
 const NESTED_SCHEMAS: &str = "
     SELECT oid, parent_schema_oid, parent_schema FROM system.main.duckdb_schemas() WHERE parent_schema_oid IS NOT NULL";
 
+/// Only nested schemas need the oid, which an expiry on another connection can change in mid-transaction.
 const COLUMNS: &str = "
     SELECT column_name, data_type, is_nullable, nullif(column_default, 'NULL'), comment
     FROM system.main.duckdb_columns()
-    WHERE database_name = {lake} AND table_name = {name} AND table_oid = {oid} ORDER BY column_index ASC";
+    WHERE database_name = {lake} AND table_name = {name} AND schema_name = {schema}
+    QUALIFY table_oid = {oid} OR min(table_oid) OVER () = max(table_oid) OVER () ORDER BY column_index ASC";
 
 pub fn live_objects(lake: &Lake) -> Result<Vec<LiveObject>> {
     objects_where(&lake.db, &format!("database_name = {}", literal(&lake.name)))
@@ -115,7 +117,8 @@ impl LiveObject {
                 comment: row.get(4)?,
             })
         };
-        call.db.query(&fill(COLUMNS, &[("lake", &lake), ("name", &name), ("oid", &oid)]))?.iter().map(read).collect()
+        let values = [("lake", &*lake), ("schema", &literal(&self.schema)), ("name", &name), ("oid", &oid)];
+        call.db.query(&fill(COLUMNS, &values))?.iter().map(read).collect()
     }
 
     /// Its database, any schemas that its own is in, and its schema.

@@ -54,7 +54,7 @@ pub use names::{
 pub use object::{Object, ObjectKind, display_name, resolve_path};
 pub use retry::{Attempt, Retry, is_conflict};
 pub use snapshot::{Snapshot, Touch};
-pub use statistics::forget_retyped_statistics;
+pub use statistics::{forget_open_archive_statistics, forget_retyped_statistics};
 pub use timeline::Comment;
 pub use uncommitted::Uncommitted;
 pub use versions::{RANGE, Range, Version};

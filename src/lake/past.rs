@@ -1,6 +1,6 @@
 //! A lake that also shows the snapshots, tables and comments that only its archive has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::archive::{self, Coverage, Coverages, Mark};
@@ -9,7 +9,13 @@ use super::listing::{Listing, NAMES};
 use super::timeline::Timeline;
 use super::{Lake, Object, ObjectId, SnapshotId, Span};
 use crate::host::{Error, Result};
-use crate::sql::same_name;
+use crate::sql::{fill, literal, same_name};
+
+const DEFINITIONS: &str = "
+    SELECT name, concat(sql, comment) FROM (
+        SELECT database_name, schema_name, table_name AS name, sql, comment FROM system.main.duckdb_tables()
+        UNION ALL SELECT database_name, schema_name, view_name, sql, comment FROM system.main.duckdb_views()
+    ) WHERE database_name = {lake} AND schema_name = {schema}";
 
 pub(super) fn in_archive(error: Error) -> Error {
     error.during(format!("reading the archive in the schema {}", archive::SCHEMA))
@@ -41,6 +47,13 @@ impl Lake {
             bail!("{schema}.{name} is in the lake's archive, which only archive_history writes. Use another schema");
         }
         Ok(())
+    }
+
+    /// The name and definition of each table and view in the archive, as the open transaction sees them.
+    pub fn archive_definitions(&self) -> Result<BTreeSet<(String, String)>> {
+        let sql = fill(DEFINITIONS, &[("lake", &literal(&self.name)), ("schema", &literal(archive::SCHEMA))]);
+        let rows = if self.mark()?.is_some() { self.db.query(&sql)? } else { Vec::new() };
+        rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
     }
 
     pub fn coverages(&self) -> Result<&Coverages> {

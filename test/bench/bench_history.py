@@ -68,6 +68,12 @@ WORKLOADS = {
         "Delta Lake and Polars": {"delta": True},
         "reading DuckLake's two scans": unlike({"lake": "tall", "sql": FLOOR}),
     },
+    "archived": {
+        "Delta Lake and Polars": {"delta": True},
+        "lakeledger, from the archive": ours("tall_archived"),
+        "the same with a key": ours("tall_archived", ", key := ['id']"),
+        "lakeledger, live": ours("tall"),
+    },
     "scattered": {"lakeledger": ours("scattered"), "plain SQL": plain("scattered")},
     "wide": {"lakeledger": ours("wide"), "plain SQL": plain("wide")},
     "wide_tenth": {"lakeledger": ours("wide_tenth"), "plain SQL": plain("wide_tenth")},

@@ -23,6 +23,11 @@ def tall(rows):
     yield f"UPDATE t SET {', '.join(f'{name} = {value}' for name, value in EDIT.items())} WHERE id % 10 = 0"
 
 
+def archived(rows):
+    yield from tall(rows)
+    yield "CALL archive_history('*'); CALL expire_history(now(), cleanup := true)"
+
+
 def scattered():
     """The worst case for skipping columns: every tenth row has one cell updated, and every column has its turn."""
     yield f"CREATE TABLE t AS {twenty_columns(2_000_000)}"
@@ -58,6 +63,7 @@ def long_lived(snapshots, tables):
 RECIPES = {
     "tall": lambda: tall(2_000_000),
     "taller": lambda: tall(20_000_000),
+    "tall_archived": lambda: archived(2_000_000),
     "scattered": scattered,
     "wide": lambda: wide(1),
     "wide_tenth": lambda: wide(10),

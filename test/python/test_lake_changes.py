@@ -84,3 +84,13 @@ def test_the_lake_is_the_union_of_its_tables(seed: int, lake: DuckDBPyConnection
     credits = f"SELECT table_name, row_key, column_name, snapshot_id FROM lake_changes('*', net := true, {within})"
     for table, key, column, at in lake.execute(credits).fetchall():
         assert at == last[table, key, column], (table, json.loads(key), column)
+
+
+def test_a_key_that_was_edited_away_is_credited_to_the_edit_and_not_to_a_later_reload(lake):
+    lake.execute("""
+        CREATE TABLE t AS SELECT 1 AS id;
+        CALL set_table_key('t', 'id');
+        UPDATE t SET id = 2;
+        CREATE OR REPLACE TABLE t AS FROM t""")
+    net = "SELECT change_type, snapshot_id FROM lake_changes('t', after := 1, net := true) ORDER BY ALL"
+    assert lake.execute(net).fetchall() == [("delete", 2), ("insert", 2)]

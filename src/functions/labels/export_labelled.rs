@@ -8,7 +8,11 @@ use crate::lake::DUCKLAKE_NAME;
 pub const FUNCTION: Function = Function {
     name: "export_labelled",
     positional: &[Parameter::text("table_or_query"), Parameter::text("path")],
-    named: &[&[Parameter::text("format"), Parameter::flag("overwrite", false)], DUCKLAKE_NAME],
+    named: &[
+        &[Parameter::text("format"), Parameter::flag("overwrite", false)],
+        DUCKLAKE_NAME,
+        &[Parameter::any("version")],
+    ],
     description: "Writes rows with their labels to a Parquet, SAS transport, SPSS or Stata file. What the format \
                   cannot hold is refused, never cut.",
     example: "CALL export_labelled('subjects', 'subjects.parquet')",
@@ -31,7 +35,10 @@ fn plan(call: &Call) -> Result<Plan> {
             bail!("{path} exists. Pass overwrite := true to replace it");
         }
         call.read_as_caller()?;
-        let selection = source::table_or_query(call, &data)?;
+        let selection = match call.args.optional("version")? {
+            Some(version) => source::table_at(call, &data, &version)?,
+            None => source::table_or_query(call, &data)?,
+        };
         let labels = source::labels(call, &selection)?;
         let rows = target.write(call, &selection, &labels, &path)?;
         let written = labels.labelled().count() as i64;

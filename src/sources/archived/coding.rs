@@ -30,21 +30,43 @@ pub fn stored(column: &Column) -> Column {
 }
 
 pub fn encode(value: &str, column: &Column) -> String {
-    recode(value, column, &stored(column), escaped)
+    recode(value, column, &stored(column), true)
 }
 
 pub fn decode(value: &str, column: &Column) -> String {
-    recode(value, &stored(column), column, unescaped)
+    recode(value, &stored(column), column, false)
+}
+
+pub fn is_float(column: &Column) -> bool {
+    column.is("FLOAT") || column.is("DOUBLE")
+}
+
+/// The column `negative_zeros`, from pairs of a stored float column's name and its value.
+///
+/// A Parquet dictionary gives all its zeros the sign of the first, so every zero is stored as a positive one.
+pub fn negative_zeros(floats: &[(String, String)]) -> String {
+    let is_one = |value: &String| format!("({value} = 0 AND signbit({value}))");
+    let names = floats.iter().map(|(name, value)| format!("CASE WHEN {} THEN [{}] END", is_one(value), literal(name)));
+    let any = join(floats.iter().map(|(_, value)| is_one(value)).chain(["false".into()]), ", ");
+    format!(
+        "CASE WHEN greatest({any}) THEN list_concat([]::VARCHAR[]{}) END",
+        join(names.map(|name| format!(", {name}")), "")
+    )
+}
+
+/// The stored float column of this name, with its zeros' signs.
+pub fn signed(name: &str) -> String {
+    format!("CASE WHEN list_contains(negative_zeros, {}) THEN -{own} ELSE {own} END", literal(name), own = ident(name))
 }
 
 /// Text is escaped since it reaches DuckLake's statistics, where a placeholder would be expanded.
-fn recode(value: &str, from: &Column, to: &Column, text: fn(&str) -> String) -> String {
-    if from == to && !from.any(&|leaf| leaf.is("VARCHAR") || leaf.is("JSON")) {
+fn recode(value: &str, from: &Column, to: &Column, encodes: bool) -> String {
+    if from == to && !from.any(&|leaf| leaf.is("VARCHAR") || leaf.is("JSON") || encodes && is_float(leaf)) {
         return value.to_owned();
     }
     let item = format!("__coded{}", to.id);
     let part =
-        |of: &str, name: &str, from, to| recode(&format!("struct_extract({of}, {})", literal(name)), from, to, text);
+        |of: &str, name: &str, from, to| recode(&format!("struct_extract({of}, {})", literal(name)), from, to, encodes);
     let recoded = match (&from.shape, &to.shape) {
         (Shape::Struct(had), Shape::Struct(has)) => {
             let fields = had
@@ -54,14 +76,15 @@ fn recode(value: &str, from: &Column, to: &Column, text: fn(&str) -> String) -> 
             format!("CASE WHEN {value} IS NOT NULL THEN struct_pack({}) END", join(fields, ", "))
         }
         (Shape::List(from), Shape::List(to)) => {
-            format!("list_transform({value}, lambda {item}: {})", recode(&item, from, to, text))
+            format!("list_transform({value}, lambda {item}: {})", recode(&item, from, to, encodes))
         }
         (Shape::Map(from), Shape::Map(to)) => {
             let (key, entry) = (part(&item, "key", &from[0], &to[0]), part(&item, "value", &from[1], &to[1]));
             format!("map_from_entries(list_transform(map_entries({value}), lambda {item}: row({key}, {entry})))")
         }
         _ if to.is(NULL_TYPE) => "NULL".to_owned(),
-        _ if from == to => text(&format!("{value}::VARCHAR")),
+        _ if is_float(to) => format!("CASE WHEN {value} = 0 THEN 0 ELSE {value} END"),
+        _ if from == to => (if encodes { escaped } else { unescaped })(&format!("{value}::VARCHAR")),
         _ => value.to_owned(),
     };
     format!("CAST({recoded} AS {})", to.sql_type())

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::{HashMap, HashSet};
 
-use super::coding::decode;
+use super::coding::{decode, is_float, signed};
 use super::record::{PairedBy, Record};
 use crate::diff::{Missing, Side, Source, convert, no_images};
 use crate::host::Result;
@@ -68,6 +68,7 @@ impl Images {
         let histories = self.lake.column_histories(&Vec::from_iter(tables.collect::<HashSet<_>>()))?;
         let changes: HashMap<_, _> = histories.iter().map(|(id, history)| (*id, history.changes())).collect();
         let mut wanted = HashMap::from([(self.table, columns.iter().copied().cloned().collect::<Vec<_>>())]);
+        let has_signs = self.records.iter().any(|record| record.has_negative_zeros);
         let (mut runs, mut last) = (Vec::<Run>::new(), None);
         for record in self.records.iter().rev() {
             if let Some((replaced, own)) = record.replaced.zip(wanted.get(&record.table)) {
@@ -82,7 +83,7 @@ impl Images {
             let form = Some((table, changes[&table].partition_point(|&change| change <= at)));
             let (values, as_stored) = match (runs.last(), wanted.get(&table)) {
                 (Some(run), _) if form == last => (run.values.clone(), run.as_stored),
-                (_, Some(wanted)) => self.values(&histories[&table].at(at)?, wanted),
+                (_, Some(wanted)) => self.values(&histories[&table].at(at)?, wanted, has_signs),
                 (_, None) => bail!("the archive does not say how the table with id {table} led to this one"),
             };
             let joins = |run: &&mut Run| {
@@ -98,11 +99,12 @@ impl Images {
         Ok(runs)
     }
 
-    fn values(&self, stored: &[Column], wanted: &[Column]) -> (Vec<String>, bool) {
+    fn values(&self, stored: &[Column], wanted: &[Column], has_signs: bool) -> (Vec<String>, bool) {
         let stored: HashMap<_, _> = stored.iter().map(|column| (column.id, column)).collect();
         let value = |to: &Column| match stored.get(&to.id) {
             Some(from) => {
-                let value = decode(&ident(&format!("{}_{}", self.side.word(), from.name)), from);
+                let name = format!("{}_{}", self.side.word(), from.name);
+                let value = if has_signs && is_float(from) { signed(&name) } else { decode(&ident(&name), from) };
                 convert(&value, from, to, Missing::Default)
             }
             None => to.initial_value(),
@@ -187,7 +189,9 @@ impl Source for Images {
         let mut records = [old_run.records, new_run.records].concat();
         records.sort_by_key(|record| std::cmp::Reverse(record.snapshot));
         records.dedup_by_key(|record| record.snapshot);
+        // Of several commits, only one may have rows on a side.
+        let step = if self.step == new.step { self.step() } else { "snapshot_id".into() };
         let (old, new) = (named("o", had, &old_run.values), named("n", has, &new_run.values));
-        Ok(Some(format!("SELECT {} AS step, rowid_old, rowid_new{old}{new} {}", self.step(), self.rows(&records))))
+        Ok(Some(format!("SELECT {step} AS step, rowid_old, rowid_new{old}{new} {}", self.rows(&records))))
     }
 }

@@ -1,5 +1,6 @@
 //! What is left of many removed and added rows once the equal ones have cancelled.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use crate::diff::{Side, Source, as_columns, comparable, fingerprint, no_images};
@@ -44,32 +45,25 @@ const LEFT_OVER: &str = "
 
 impl Source for Net {
     fn images(&self, name: &str, wanted: &[&Column]) -> Result<Rel> {
-        let is_own = |(side, _): &(Side, _)| *side == self.side;
         let others = wanted.iter().copied().filter(|column| self.columns.iter().all(|own| own.id != column.id));
         let read: Vec<&Column> = self.columns.iter().chain(others).collect();
-        let (mut all, mut signed) = (None::<Rel>, Vec::new());
-        for (index, part) in self.parts.iter().enumerate() {
-            let mut rows = part.1.images(&format!("{name}_{index}"), &read)?;
-            // It is read three times.
-            if (&*part.1 as &dyn std::any::Any).is::<Self>() {
-                rows = rows.shared();
+        let [first, second, third, met] = ["first", "second", "third", "met"].map(|part| format!("{name}_{part}"));
+        let Some(mut all) = self.signed(&first, &read)? else { return Ok(no_images(name, wanted)) };
+        let mut kept = first.clone();
+        if self.parts.iter().any(|(side, _)| *side != self.side) {
+            // Reading the files three times costs less than keeping all their rows. Netting them three times does not.
+            let is_netted = self.parts.iter().any(|(_, part)| (&**part as &dyn Any).is::<Self>());
+            if is_netted {
+                all = all.shared();
             }
-            let sign = if is_own(part) { 1 } else { -1 };
-            signed.push(format!("SELECT {sign} AS sign, step, rid{} FROM {}", column_list(&read), rows.name()));
-            all = Some(all.map_or(rows.clone(), |all| all.beside(rows)));
-        }
-        let Some(all) = all else { return Ok(no_images(name, wanted)) };
-        let [signed_name, marked, met] = ["signed", "marked", "met"].map(|part| format!("{name}_{part}"));
-        let mut all = all.then(&signed_name, signed.join("\nUNION ALL\n"));
-        let mut kept = signed_name.clone();
-        if !self.parts.iter().all(is_own) {
-            let (mark, left_over) = self.cancelling(&marked, &met);
+            for pass in [&second, &third] {
+                let again = if is_netted { None } else { self.signed(pass, &read)? };
+                all = all.beside(again.unwrap_or_else(|| Rel::new(pass, format!("FROM {first}"))));
+            }
             let check = if self.cancel == Cancel::ToState { MUST_CANCEL } else { "min(sign) < 0" };
-            all = all
-                .then(&marked, format!("SELECT *, {mark} AS mark FROM {signed_name}"))
-                .then(&met, fill(MET, &[("marked", &marked), ("check", check)]))
-                .shared();
-            kept = format!("(FROM {marked} ANTI JOIN {met} USING (mark) UNION ALL {left_over}) WHERE sign = 1");
+            all = all.then(&met, fill(MET, &[("marked", &first), ("check", check)])).shared();
+            let left_over = self.left_over(&format!("(FROM {third} SEMI JOIN (FROM {met} WHERE net > 0) USING (mark))"));
+            kept = format!("(FROM {second} ANTI JOIN {met} USING (mark) UNION ALL ({left_over})) WHERE sign = 1");
         }
         let stored: Vec<Column> = read.into_iter().cloned().collect();
         let values = as_columns(&stored, wanted, |from| format!("c{}", from.id));
@@ -82,19 +76,33 @@ impl Source for Net {
 }
 
 impl Net {
-    /// A value that equal rows share, and what is left of the rows whose mark is met.
-    fn cancelling(&self, marked: &str, met: &str) -> (String, String) {
-        let values = || self.columns.iter().map(|column| (format!("c{}", column.id), column.sql_type()));
+    fn values(&self) -> impl Iterator<Item = (String, String)> {
+        self.columns.iter().map(|column| (format!("c{}", column.id), column.sql_type()))
+    }
+
+    /// What the rows that cancel share, and no others.
+    fn content(&self) -> String {
         let rid = (self.cancel == Cancel::Copies).then(|| ("rid".to_owned(), "BIGINT".to_owned()));
-        let exact = fingerprint(rid.into_iter().chain(values()));
-        let hashed = format!("hash({})", join(values().map(|(value, sql_type)| comparable(&value, &sql_type)), ", "));
-        let order = if self.side == Side::New { "DESC" } else { "ASC" };
-        let left_over =
-            |rows: &str, equal: &str| fill(LEFT_OVER, &[("rows", rows), ("equal", equal), ("order", order)]);
-        let contested = format!("(FROM {marked} SEMI JOIN (FROM {met} WHERE net > 0) USING (mark))");
-        let copies = left_over(&contested, &format!("{exact}, rid"));
-        let equals = left_over(&format!("({copies})"), &exact);
+        fingerprint(rid.into_iter().chain(self.values()))
+    }
+
+    /// All the rows, each with a `sign` that is 1 on this side, and a `mark` that those which cancel share.
+    fn signed(&self, name: &str, columns: &[&Column]) -> Result<Option<Rel>> {
+        let (mut all, mut parts) = (None::<Rel>, Vec::new());
+        for (index, (side, part)) in self.parts.iter().enumerate() {
+            let (rows, sign) = (part.images(&format!("{name}_{index}"), columns)?, if *side == self.side { 1 } else { -1 });
+            parts.push(format!("SELECT {sign} AS sign, step, rid{} FROM {}", column_list(columns), rows.name()));
+            all = Some(all.map_or(rows.clone(), |all| all.beside(rows)));
+        }
         // In a state no value is removed more often than added. So where a hash's rows balance, each value's do.
-        (if self.cancel == Cancel::ToState { hashed } else { exact }, format!("({equals})"))
+        let hash = format!("hash({})", join(self.values().map(|(value, sql_type)| comparable(&value, &sql_type)), ", "));
+        let mark = if self.cancel == Cancel::ToState { hash } else { self.content() };
+        Ok(all.map(|all| all.then(name, format!("SELECT *, {mark} AS mark FROM ({})", parts.join("\nUNION ALL\n")))))
+    }
+
+    fn left_over(&self, rows: &str) -> String {
+        let (content, order) = (self.content(), if self.side == Side::New { "DESC" } else { "ASC" });
+        let left = |rows: &str, equal: &str| fill(LEFT_OVER, &[("rows", rows), ("equal", equal), ("order", order)]);
+        left(&format!("({})", left(rows, &format!("{content}, rid"))), &content)
     }
 }

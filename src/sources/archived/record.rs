@@ -37,6 +37,7 @@ pub struct Record {
     pub paired_by: PairedBy,
     /// The columns that differ in some pair.
     pub changed: Vec<ColumnId>,
+    pub has_negative_zeros: bool,
     pub deeds: Deeds,
     /// Whether it holds the changes of expired snapshots too.
     pub follows_gap: bool,
@@ -66,7 +67,7 @@ fn meaning<T: Copy>(words: &[(T, &str)], word: &str) -> Result<T> {
 }
 
 impl Record {
-    pub const COLUMNS: [&str; 20] = [
+    pub const COLUMNS: [&str; 21] = [
         "table_id BIGINT",
         "snapshot_id BIGINT",
         "is_base BOOLEAN",
@@ -79,6 +80,7 @@ impl Record {
         "rows_reloaded BIGINT",
         "paired_by VARCHAR",
         "changed_columns VARCHAR",
+        "has_negative_zeros BOOLEAN",
         "may_remove BOOLEAN",
         "may_add BOOLEAN",
         "rowids VARCHAR",
@@ -92,7 +94,7 @@ impl Record {
     /// With no rows.
     pub fn new(table: ObjectId, snapshot: SnapshotId, previous: SnapshotId, deeds: Deeds) -> Self {
         let (is_base, replaced, rows_in, stored, removed, added, reloaded, paired_by, changed) = Default::default();
-        let (follows_gap, loss, rowid_doubt) = Default::default();
+        let (has_negative_zeros, follows_gap, loss, rowid_doubt) = Default::default();
         Self {
             table,
             snapshot,
@@ -106,6 +108,7 @@ impl Record {
             reloaded,
             paired_by,
             changed,
+            has_negative_zeros,
             deeds,
             follows_gap,
             loss,
@@ -137,6 +140,7 @@ impl Record {
             self.reloaded.into(),
             word(&PAIRINGS, self.paired_by),
             (!self.changed.is_empty()).then(|| join(&self.changed, ",")).into(),
+            self.has_negative_zeros.into(),
             self.deeds.deleted.into(),
             self.deeds.inserted.into(),
             word(&FATES, self.deeds.rowids),
@@ -169,6 +173,7 @@ impl Record {
             reloaded: row.named("rows_reloaded")?,
             paired_by: meaning(&PAIRINGS, &row.named::<String>("paired_by")?)?,
             changed,
+            has_negative_zeros: row.named("has_negative_zeros")?,
             deeds: Deeds {
                 deleted: row.named("may_remove")?,
                 inserted: row.named("may_add")?,

@@ -12,8 +12,8 @@ use crate::host::{Call, Result, Value};
 use crate::input::{explain_missing, refuse_hidden_tables};
 use crate::lake::commit::{COMMIT, Declaration, Fields, Outcome, Target, Writer};
 use crate::lake::{
-    Lake, Location, archive, default_lake, display_name, forget_retyped_statistics, live_objects, placeholders,
-    search_path, settings, store_key,
+    Lake, Location, archive, default_lake, display_name, forget_retyped_statistics, placeholders, search_path,
+    settings, store_key,
 };
 use crate::sql::lex::tokens;
 use crate::sql::{dotted, join, may_be_temp, qualified, same_name};
@@ -52,9 +52,9 @@ impl Writer for Transaction {
     }
 
     fn run(&mut self, call: &Call) -> Result<Outcome> {
-        let archive = archive_objects(&self.lake)?;
+        let archive = self.lake.archive_definitions()?;
         let mut run = Run::through(call, &self.lake, &self.statements)?;
-        if let Some((name, _)) = archive.symmetric_difference(&archive_objects(&self.lake)?).next() {
+        if let Some((name, _)) = archive.symmetric_difference(&self.lake.archive_definitions()?).next() {
             self.lake.refuse_archive(archive::SCHEMA, name)?;
         }
         for (own, mut writer) in run.nested {
@@ -84,12 +84,6 @@ impl Writer for Transaction {
         self.nested.iter().try_for_each(|(call, writer)| writer.after_commit(call))?;
         self.keys.iter().try_for_each(|(table, key)| store_key(call, table, key))
     }
-}
-
-/// Each table of the archive, with an id that any change to its definition replaces.
-fn archive_objects(lake: &Lake) -> Result<BTreeSet<(String, i64)>> {
-    let all = if lake.is_archive(archive::SCHEMA)? { live_objects(lake)? } else { Vec::new() };
-    Ok(all.into_iter().filter(|own| own.is_in(&[&lake.name, archive::SCHEMA])).map(|own| (own.name, own.oid)).collect())
 }
 
 /// Keeps the script's writes in the lake, and in this transaction.

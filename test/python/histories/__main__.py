@@ -26,6 +26,7 @@ parser.add_argument("--first", type=int, default=0, help="the first seed")
 parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many to play at once")
 parser.add_argument("--minutes", type=float, default=float("inf"), help="stop early after this long")
 parser.add_argument("--thorough", action="store_true", help="ask every function in every way, not a sample")
+parser.add_argument("--archived", action="store_true", help="archive every history, not one in five")
 parser.add_argument("--no-shrink", action="store_true")
 parser.add_argument("--cli", help="play them on this DuckDB CLI")
 parser.add_argument("--catalog", choices=SORTS, help="with --cli, one sort of catalog. Otherwise seeds take turns")
@@ -55,6 +56,7 @@ def work(pipe):
         cli = clis[seed % len(clis)]
         options = {
             "thorough": args.thorough,
+            "archiving": args.archived or None,
             "shrinking": not args.no_shrink,
             "migrating": cli and cli.sort == "migrated",
         }

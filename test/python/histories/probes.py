@@ -1,6 +1,7 @@
 """One check a history function. Each raises `Wrong` or `Refused`, or returns when the answer is right."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
@@ -9,6 +10,7 @@ from cli import perform
 from . import repeats
 from .oracle import compare
 from .question import Refused, Wrong
+from .table import KEY
 
 RANGE = ("start_snapshot", "end_snapshot")
 SHARED = ("key", "columns", "row_filter", "nan_is_null", "strict")
@@ -172,6 +174,41 @@ def diff(q):
     q.expect(*repeats.balance(q, rows, expected, repeats.cell_entries, {None: (old, q.last)}), ordered=False)
 
 
+def table_at(q):
+    state = q.history.states[q.rng.choice([at for at in q.history.surviving if q.history.states[at].columns])]
+    q.first, q.keyed = len(q.states), False  # nothing but that version is needed
+    rows = q.ask("table_at", f", {state.snapshot}", may_refuse=False, timed=False)
+    if rows and list(rows[0]) != [column.name for column in state.columns]:
+        raise Wrong(f"{q.sql}has the columns {list(rows[0])}")
+    expected = [{c.name: row.values[c.uid] for c in state.columns} for row in state.rows.values()]
+    q.expect([{c.name: c.fetched(row[c.name]) for c in state.columns} for row in rows], expected, ordered=False)
+
+
+def row_versions(q):
+    """The versions that hold at a snapshot are the table then, and no two neighbours are equal."""
+    if q.start is None or q.start <= q.oldest:
+        q.start, q.first = None, q.oldest + 1
+    if not q.keyed:
+        q.first = q.oldest + 1
+    q.rules = replace(q.rules, only=q.rules.only and q.rules.only | {KEY.uid} if q.keyed else q.rules.only)
+    options = q.options(*RANGE, "key", "columns", "row_filter", "strict")
+    versions = q.ask("table_row_versions", options, timed=False)
+    for state in q.states[q.start or 0 : q.last.snapshot + 1]:
+        if state.snapshot in q.history.surviving:
+            held = [v for v in versions if v["valid_from_snapshot"] <= state.snapshot < (v["valid_to_snapshot"] or 1e9)]
+            expected = [image(q, row) for row in state.rows.values() if q.matches(row)]
+            q.sql += f"-- as of {state.snapshot}\n"
+            q.expect([fetched_image(q, version) for version in held], expected, ordered=False)
+    if q.keyed and not q.repeats:
+        began = {(v["valid_from_snapshot"], repr(fetched_image(q, v))) for v in versions}
+        if any((v["valid_to_snapshot"], repr(fetched_image(q, v))) in began for v in versions):
+            raise Wrong(f"{q.sql}two neighbours are equal")
+        ended = {(v["valid_to_snapshot"], v["id"]) for v in versions if v["ended_by"] == "delete"}
+        deleted = {(c.after.snapshot, c.old.key) for c in q.all_changes() if c.type == "delete"}
+        if ended != deleted:
+            raise Wrong(f"{q.sql}deleted {ended}, not {deleted}")
+
+
 def credits_at_end(q):
     """By handle, then by column uid."""
     credits = {handle: {} for handle in q.states[q.oldest].rows}
@@ -286,4 +323,4 @@ def findings_by_stored_key(q):
         raise Wrong(f"{q.sql}found {[(r['finding'], r['snapshot_id']) for r in rows]}, and keys repeat from {began}")
 
 
-OPTIONED = [feed, paired, wide, summary, schema, diff, blame]
+OPTIONED = [feed, paired, wide, summary, schema, diff, blame, table_at, row_versions]

@@ -29,6 +29,7 @@ class Refused(Exception):
 class Question:
     def __init__(self, con, history, rng, *, keyed, read_files, plain=False):
         """A `plain` question covers the whole history and has no options."""
+        history = history.seen_by(keyed)
         self.con, self.history, self.rng, self.keyed = con, history, rng, keyed
         self.read_files = read_files
         self.setting = f"SET lakeledger_read_files = {read_files}"
@@ -86,7 +87,13 @@ class Question:
 
     @property
     def rowids_in_doubt(self):
-        return self.history.merged or self.history.renumbered or self.history.temporary_rowids
+        return self.rowids_may_differ or self.history.merged or self.history.renumbered or self.history.temporary_rowids
+
+    @property
+    def rowids_may_differ(self):
+        """The archive keeps a row's rowid through a reload by key, and through a later merge."""
+        history = self.history
+        return history.is_read_from_archive and (history.by_key or history.renumbered)
 
     @property
     def starts_expired(self):
@@ -110,6 +117,7 @@ class Question:
             "expired": (self.has_gap, "expired"),
             "key is repeated": (self.meets_repeat, "repeated key"),
             "rowid": (not self.keyed and self.rowids_in_doubt, f"rowids {lost if sure else 'possibly renumbered'}"),
+            "rowids cannot follow": (not self.keyed and self.rowids_may_differ, "archived rowids"),
             "may have renumbered": (self.flush_in_doubt, "a flush expired, and may have been a merge"),
         }
         return {words: cause for words, (holds, cause) in causes.items() if holds and self.strict}
@@ -211,7 +219,10 @@ class Question:
         def confirmed(change):
             return (after.snapshot, change.new.key) in self.updates_reported
 
-        return list(compare(before, after, self.rules, self.history.merged or self.history.renumbered, confirmed))
+        # A commit whose predecessor expired before it was archived is known only from the two versions.
+        by_versions = self.rowids_may_differ and self.history.expired_unarchived
+        lost = self.history.merged or self.history.renumbered or by_versions
+        return list(compare(before, after, self.rules, lost, confirmed))
 
     def all_changes(self):
         return [change for step in self.steps() for change in self.changes(*step) if self.keeps(change)]
@@ -228,6 +239,7 @@ class Question:
     def expect(self, rows, expected, ordered=True):
         """`rows` must be `expected` in any order within a snapshot, in the columns that `expected` has."""
         names = list(expected[0] if expected else rows[0] if rows else [])
+        names = [name for name in names if name != "rowid" or not self.rowids_may_differ]
         unsigned = self.unsigned()
 
         def line(row):

@@ -1,8 +1,10 @@
 """Plays steps on a lake, and on a plain DuckDB table beside it, and records the table after every commit."""
 
 import ctypes
+import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise, permutations
 
 import duckdb
@@ -10,11 +12,11 @@ import duckdb
 from cli import perform
 
 from .script import Script, maintenance_sql
-from .steps import MAINTENANCE, UPKEEP
+from .steps import ARCHIVING, EXPIRY, MAINTENANCE, UPKEEP
 from .table import KEY, Row, State
 
 TEMPORARY_ROWID = 10**18
-REWRITES = MAINTENANCE.keys() - {"inlining", "no_inlining"} | {"migrate"}
+REWRITES = MAINTENANCE.keys() - {"inlining", "no_inlining"} | {"migrate"} | ARCHIVING.keys()
 # Planning DuckLake's catalog queries is most of a recording's cost. The questions run with every optimizer on.
 OPTIMIZERS = "SELECT string_agg(name) FROM duckdb_optimizers() WHERE name <> 'unused_columns'"
 
@@ -27,12 +29,35 @@ class DuckLakeFault(Exception):
         self.kind, self.step = kind, step
 
 
+class Failed(Exception):
+    """One of lakeledger's own calls failed as the history was played."""
+
+
 @dataclass
 class History:
     states: list  # by snapshot id, with the rowids that DuckLake gives them now
-    surviving: list
+    live: list
     renumbered: bool  # some row's rowid changed
     sql: list
+    archived: frozenset = frozenset()  # the snapshots that were live when the lake was archived
+    by_key: bool = False  # it was archived under a stored key
+    expired_unarchived: bool = False
+
+    @cached_property
+    def surviving(self):
+        """The snapshots that can be asked about."""
+        return sorted(self.archived.union(self.live))
+
+    @property
+    def is_read_from_archive(self):
+        return self.surviving != self.live
+
+    def seen_by(self, keyed):
+        """The history of a table that was never archived starts where DuckLake's does."""
+        first = next(s for s in self.states if s.columns and (keyed or s.table_id == self.states[-1].table_id))
+        lacked = any(state.snapshot not in self.live for state in self.states[first.snapshot :])
+        never = not any(self.states[snapshot].table_id == first.table_id for snapshot in self.archived)
+        return replace(self, archived=frozenset()) if lacked and never and not keyed else self
 
     @property
     def name(self):
@@ -54,7 +79,7 @@ class Recorder:
         self.plain.execute("USE memory")
         self.script, self.sql, self.renumbered = Script(), [], False
         self.states, self.surviving = [], []
-        self.overtaking = set()
+        self.overtaking, self.archived, self.by_key = set(), set(), False
         if any(step.rival for step in steps):
             self.rival.execute("USE lake")
         if any(step.has({"other"}) for step in steps):
@@ -70,6 +95,9 @@ class Recorder:
         if step.verbs == "migrate":
             self.run(self.con, self.migration)
             self.verify(self.states[-1], "current read")
+            return
+        if step.verbs in ARCHIVING:
+            self.archive(*step.actions[0])
             return
         if step.verbs in MAINTENANCE:
             self.run(self.con, maintenance_sql(step.actions[0], self.surviving))
@@ -102,6 +130,39 @@ class Recorder:
         self.verify(state, "current read")
         self.verify_replaced(before, state)
         self.verify_rowids(before, self.states[-1])
+
+    def archive(self, verb, seed):
+        """The key is stored only meanwhile, so that questions can still go without one."""
+        rng, now = random.Random(seed), replace(self.states[-1], updated=frozenset(), maintenance=True)
+        keyed = now.columns and not now.repeated and rng.random() < 0.6
+        self.by_key |= bool(keyed)
+        statements = [f"CALL set_table_key('{now.name}', ['id'])"] * bool(keyed)
+        if verb != "retire":
+            statements += ["CALL archive_history('*')"]
+        else:
+            if rng.random() < 0.3:
+                statements += [f"CALL tag_snapshot('tag {seed}', version := {rng.choice(self.surviving)}, overwrite := true)"]
+            before = rng.choice([self.surviving[-1], rng.choice(self.surviving)])
+            statements += ["CALL archive_history('*')"] * (not self.archived)
+        for statement in statements:
+            self.ours(statement)
+        self.note(now)
+        self.archived.update(self.surviving)
+        if verb == "retire":
+            self.ours(f"CALL expire_history({before}, cleanup := true, strict := false)")
+        elif verb == "archive_expire":
+            expiry = rng.choice(["expire", "expire_oldest", "expire_oldest", "expire_all"])
+            self.run(self.con, maintenance_sql((expiry, seed), self.surviving))
+        if keyed:
+            self.ours(f"CALL set_table_key('{now.name}', NULL)")
+        self.note(now)
+        self.archived.update(self.surviving)
+
+    def ours(self, sql):
+        try:
+            self.run(self.con, sql)
+        except duckdb.Error as error:
+            raise Failed("\n".join([*self.sql, f"failed: {error}"])) from error
 
     def verify_replaced(self, before, state):
         """A filter that wrongly skips files can make a reload do nothing, which only the rowids show."""
@@ -148,7 +209,7 @@ class Recorder:
             changes = [change.split(":") for change in changes.split(",") if change]
             created = ["created_table", f'"main"."{state.name}"'] in changes
             table_id = (
-                self.catalog("max(table_id)", "table")[0][0]
+                self.catalog("max(table_id)", f"table WHERE table_name = '{state.name}'")[0][0]
                 if created
                 else self.states[-1].table_id
                 if self.states
@@ -246,7 +307,9 @@ def record(con, metadata, steps, careful=False, migration=None):
         try:
             recorder.play(number, step)
             blamed = number if careful else None
-            if careful or (last and any(step.has(REWRITES) for step in steps)):
+            # What is archived now may not be there to travel to at the end.
+            is_due = last or steps[number + 1].has(ARCHIVING)
+            if careful or (is_due and any(step.has(REWRITES) for step in steps[: number + 1])):
                 recorder.verify_past()
         except DuckLakeFault as fault:
             fault.step = blamed
@@ -257,4 +320,4 @@ def record(con, metadata, steps, careful=False, migration=None):
                 ctypes.pythonapi.Py_IncRef(ctypes.py_object(recorder))
             raise DuckLakeFault("error", str(error), blamed) from error
     con.execute("RESET GLOBAL disabled_optimizers")
-    return History(recorder.states, recorder.surviving, recorder.renumbered, recorder.sql)
+    return History(recorder.states, recorder.surviving, recorder.renumbered, recorder.sql, frozenset(recorder.archived), recorder.by_key, any(step.has(EXPIRY) for step in steps))

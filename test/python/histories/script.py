@@ -339,6 +339,8 @@ def maintenance_sql(action, surviving):
             return f"CALL lake.set_option('data_inlining_row_limit', {10 if verb == 'inlining' else 0})"
         case "expire":
             expired = rng.sample(old, min(len(old), rng.choice([1, 1, 2])))
+        case "expire_all":
+            expired = old
         case _:
             expired = old[: rng.randint(1, max(1, len(old)))]
     cleanup = "CALL ducklake_cleanup_old_files('lake', cleanup_all => true)"

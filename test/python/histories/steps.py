@@ -10,6 +10,8 @@ ALONE = {"rebuild": 3, "swap_table": 1, "rename_table": 2, "partition": 3, "sort
 UPKEEP = {"flush": 6, "compact": 1, "rewrite": 1}
 EXPIRY = {"expire": 1, "expire_oldest": 1}
 MAINTENANCE = {"flush": 3, "compact": 3, "rewrite": 2, "checkpoint": 3, "inlining": 0.5, "no_inlining": 0.5} | EXPIRY
+# Each archives first. The last two then expire, by `expire_history` and by DuckLake's own call.
+ARCHIVING = {"archive": 2, "retire": 2, "archive_expire": 3}
 
 SHAPES = {"write": 6, "many": 1, "alter": 1, "alone": 1.5, "upkeep": 1.5, "race": 0.5, "remake": 0.15}
 # Few steps drawn evenly from everything seldom bear on each other, so each history has a theme or two.
@@ -78,3 +80,15 @@ def generate(seed, length=9):
     while len(steps) < length:
         steps += episode(pick(shapes)[0])
     return [*[one({"no_inlining": 1})] * (rng.random() < 0.33), one({"create": 1}), *steps]
+
+
+def with_archiving(steps, seed):
+    """The same steps, archived at random points and mostly at the end too, and with more reloads to archive."""
+    rng, steps = random.Random(f"archiving {seed}"), list(steps)
+
+    def one(weights):
+        return Step(((rng.choices(list(weights), list(weights.values()))[0], rng.randrange(10_000)),))
+
+    for weights in [{"reload": 1, "rebuild": 1}] * rng.randint(0, 2) + [ARCHIVING] * rng.randint(1, 2):
+        steps.insert(rng.randint(3, max(3, len(steps))), one(weights))
+    return steps + [one(ARCHIVING | {"archive": 0})] * (rng.random() < 0.6)

@@ -13,10 +13,11 @@ from harness import Catalog
 from . import bulk, probes
 from .oracle import with_returns
 from .question import Question, Refused, Wrong
-from .record import DuckLakeFault, is_invalidated, record
-from .steps import UPKEEP, Step, generate
+from .record import DuckLakeFault, Failed, is_invalidated, record
+from .steps import UPKEEP, Step, generate, with_archiving
 
 IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+ARCHIVED_EVERY = 5
 SIZES = {(3, 1): 60, (4, 2): 31, (8, 3): 8, (20, 8): 1}  # (steps, questions): how many in a hundred
 
 
@@ -77,7 +78,7 @@ def plan(rng, count):
         return plain + [(probe, keyed, files, False) for probe in probes.OPTIONED for keyed in both for files in both]
     first = rng.choice([probes.every_cell, probes.every_cell, probes.wide, probes.feed])
     plain = {probes.updated_cells: 1, probes.snapshots: 0.4, probes.findings: 0.5, probes.deep_findings: 0.5}
-    weights = dict.fromkeys(probes.OPTIONED, 1) | {probes.blame: 2, probes.diff: 2, probes.schema: 0.5} | plain
+    weights = dict.fromkeys(probes.OPTIONED, 1) | {probes.blame: 2, probes.row_versions: 1.5, probes.diff: 2, probes.schema: 0.5} | plain
     chosen = [first, *rng.choices(list(weights), list(weights.values()), k=count - 1)]
     # DuckLake's own scans cost four times as much.
     return [(p, rng.random() < 0.6, rng.random() > 0.05, not n or p in plain) for n, p in enumerate(chosen)]
@@ -115,6 +116,7 @@ def features(history, steps, setting):
         "with a repeated key": any(state.repeated for state in states),
         "with a swap of names": any(step.has({"swap_names", "swap_table"}) for step in steps),
         "with expired snapshots": len(history.surviving) < len(states),
+        "read from an archive": history.is_read_from_archive,
         "on several threads": setting.threads > 1,
     }
 
@@ -131,6 +133,8 @@ def attempt(steps, seed, new_catalog, setting, only=None):
                 if not careful:
                     outcome.faults[f"{fault.kind} after {steps.pop(fault.step).verbs}"] += 1
                 continue
+            except Failed as failure:
+                return replace(outcome, wrong=str(failure))
             if history.states[-1].columns:
                 if catalog.cli:
                     con.take_warnings()  # lakeledger has not run yet
@@ -170,7 +174,7 @@ def run_bulk(seed, new_catalog):
     return outcome
 
 
-def run(seed, new_catalog=None, *, thorough=False, shrinking=True, migrating=False):
+def run(seed, new_catalog=None, *, thorough=False, shrinking=True, migrating=False, archiving=None):
     setting = Setting.of(seed)
     new_catalog = new_catalog or partial(scratch_catalog, kind=setting.kind)
     if seed % bulk.EVERY == bulk.EVERY - 1:
@@ -178,6 +182,8 @@ def run(seed, new_catalog=None, *, thorough=False, shrinking=True, migrating=Fal
     if thorough:
         setting = replace(setting, steps=max(setting.steps, 8), questions=None)
     steps = generate(seed, setting.steps)
+    if seed % ARCHIVED_EVERY == 0 if archiving is None else archiving:
+        steps = with_archiving(steps, seed)
     if migrating:
         steps.insert(random.Random(seed).randint(2, len(steps)), Step((("migrate", 0),)))
     outcome = attempt(steps, seed, new_catalog, setting)
