@@ -49,7 +49,8 @@ pub fn mismatches(call: &Call, lake: &Lake, tables: &[Object], range: Range) -> 
     ranges.retain(|(table, range)| live.renames(table).first().is_some_and(|first| first.span.begin <= range.end));
     let histories = History::as_stored(call, live, &ranges)?;
     for history in &histories {
-        let table = Table { history, archived: Archived::open(lake, &history.table), others: &histories, until: range.end };
+        let table =
+            Table { history, archived: Archived::open(lake, &history.table), others: &histories, until: range.end };
         found.extend(table.first_mismatch().map_err(history.named())?);
     }
     Ok(found)

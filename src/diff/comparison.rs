@@ -104,7 +104,8 @@ pub fn comparable(value: &str, sql_type: &str) -> String {
 /// Bytes that are equal for two lists of values, each with its type, only when all of them are the same.
 pub fn fingerprint(values: impl IntoIterator<Item = (String, String)>) -> String {
     let part = |(value, sql_type): (String, String)| format!("{}, 'ASC NULLS LAST'", comparable(&value, &sql_type));
-    format!("create_sort_key({})", join(values.into_iter().map(part), ", "))
+    // Without the text, a short key would be a BIGINT.
+    format!("create_sort_key({}, '', 'ASC NULLS LAST')", join(values.into_iter().map(part), ", "))
 }
 
 /// Whether two values differ. Across types, they are the same when each casts to the other or both print alike.

@@ -12,11 +12,12 @@ use crate::sql::{Rel, fill};
 
 const NET: &str = "temp.lakeledger_net";
 
-/// A cell that no edit explains came with its row's identity, which another row had before.
+/// A cell that no edit explains came with its row's key or rowid, which another row had before.
 const KEPT: &str = "
-    SELECT * EXCLUDE (step, began), coalesce(step, began) AS step FROM ({blamed}) LEFT JOIN (
-        SELECT id AS current, max(step) AS began FROM temp.lakeledger_log WHERE id IS DISTINCT FROM old_id GROUP BY id
-    ) USING (current)";
+    SELECT * EXCLUDE (step, began, holder), coalesce(step, began) AS step FROM ({blamed}) LEFT JOIN (
+        SELECT {new} AS holder, coalesce(max(step) FILTER ({new} IS DISTINCT FROM {old}), max(step)) AS began
+        FROM temp.lakeledger_log WHERE id IS DISTINCT FROM old_id GROUP BY holder
+    ) ON holder = {current}";
 
 /// A deleted row is followed forward through its identities, and its key may have come back and gone again.
 const DELETED: &str = "
@@ -60,8 +61,9 @@ impl History {
             (Self::open(&self.lake, self.table.clone(), self.range, options)?, self.absences(steps));
         log_changes(&exact, steps, &absences)?;
         let blamed = credit_cells(self, &net, &format!("FROM {NET} WHERE kind <> 'delete'"), "changed", &absences)?;
-        let cells =
-            format!("FROM ({}) UNION ALL BY NAME FROM ({})", fill(KEPT, &[("blamed", &blamed)]), self.deleted(&net)?);
+        let [new, old, current] = ["id", "old_id", "current"].map(|id| self.holder(id));
+        let kept = fill(KEPT, &[("blamed", &blamed), ("new", &new), ("old", &old), ("current", &current)]);
+        let cells = format!("FROM ({kept}) UNION ALL BY NAME FROM ({})", self.deleted(&net)?);
         Ok(Some((net.pairs, Rel::new("cells", cells))))
     }
 
@@ -75,14 +77,15 @@ impl History {
         from.map_or_else(|| self.net_step(None, self.range.end), |from| self.net_step_checked(from, self.range.end))
     }
 
+    /// The part of an identity that a reload keeps. An identity is the rowid, a comma, and then any key.
+    fn holder(&self, id: &str) -> String {
+        if self.fields.key.is_empty() { id.to_owned() } else { format!("regexp_replace(decode({id}), '^[^,]*', '')") }
+    }
+
     fn deleted(&self, net: &Commits) -> Result<String> {
-        // An identity is the rowid, a comma, and then the key.
-        let key = |id: &str| format!("regexp_replace(decode({id}), '^[^,]*', '')");
-        let same_key =
-            if self.fields.key.is_empty() { "false".into() } else { format!("{} = {}", key("origin"), key("old_id")) };
-        // A reload that only gave the row another rowid did nothing to it.
-        let ends_key = format!("{} IS DISTINCT FROM {}", key("ends.id"), key("old_id"));
-        let id = self.identity(net, Side::Old)?;
+        let [origin, old, new] = ["origin", "old_id", "ends.id"].map(|id| self.holder(id));
+        let same_key = if self.fields.key.is_empty() { "false".into() } else { format!("{origin} = {old}") };
+        let (id, ends_key) = (self.identity(net, Side::Old)?, format!("{new} IS DISTINCT FROM {old}"));
         Ok(fill(DELETED, &[("id", &id), ("net", NET), ("same_key", &same_key), ("ends_key", &ends_key)]))
     }
 }

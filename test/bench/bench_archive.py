@@ -35,14 +35,18 @@ def reloads(folder):
             chosen = f"hash(id, {night}) % 100 = 0"
             keep = f"INSERT INTO memory.images FROM memory.source WHERE {chosen}"
             con.execute(f"{keep}; UPDATE memory.source SET i1 = i1 + 1, s1 = s1 || '*' WHERE {chosen}; {keep}")
-            rows = f"FROM memory.source WHERE id >= {night * 9973} UNION ALL FROM memory.source WHERE id < {night * 9973}"
+            rows = (
+                f"FROM memory.source WHERE id >= {night * 9973} UNION ALL FROM memory.source WHERE id < {night * 9973}"
+            )
             refill = f"BEGIN; DELETE FROM t; INSERT INTO t {rows}; COMMIT"
             con.execute(refill if night % 2 else f"CREATE OR REPLACE TABLE t AS {rows}")
             nights.append(timed(con, "CALL expire_history(now(), cleanup := true)")[0])
         Path(f"{folder}/images").mkdir()
         con.execute(f"COPY memory.images TO '{folder}/images/all.parquet'")
         archive, images = megabytes(f"{folder}/files/lakeledger"), megabytes(f"{folder}/images")
-        print(f"{RELOADS} reloads: the archive has {archive:.0f} MB, {archive / (first + images):.2f} times the", end=" ")
+        print(
+            f"{RELOADS} reloads: the archive has {archive:.0f} MB, {archive / (first + images):.2f} times the", end=" "
+        )
         print(f"first load ({first:.0f}) and both images ({images:.0f}). The last night took {nights[-1]:.1f} s")
         seconds, [(cells,)] = timed(con, "SELECT count(*) FROM table_changes_paired('t')")
         assert (cells,) == con.execute("SELECT count(*) FROM memory.images").fetchone()

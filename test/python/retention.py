@@ -46,9 +46,16 @@ def questions(head):
     keyed += ["table_blame('subjects', version := 'before drop')", "diff_table_versions('subjects', 1)"]
     keyed += ["diff_table_versions('subjects', 'before drop', new_version := 'interim')"]
     keyed += ["table_changes_paired('subjects', row_filter := 'id = 5', exclude := ['site'])"]
-    whole = [f"{name}('{table}')" for table in ["subjects", "remarks"] for name in ["table_changes_summary", "table_schema_changes", "table_row_versions"]]
+    whole = [
+        f"{name}('{table}')"
+        for table in ["subjects", "remarks"]
+        for name in ["table_changes_summary", "table_schema_changes", "table_row_versions"]
+    ]
     whole += ["get_table_changes('remarks')", "table_blame('remarks')", "diff_table_versions('remarks', 'interim')"]
-    whole += ["get_table_changes('staging.gone', end_snapshot := 'before drop')", "table_at('staging.gone', 'before drop')"]
+    whole += [
+        "get_table_changes('staging.gone', end_snapshot := 'before drop')",
+        "table_at('staging.gone', 'before drop')",
+    ]
     whole += [f"table_at('subjects', {at})" for at in range(1, head + 1, 3)]
     whole += ["lake_changes('*')", "lake_changes('*', net := true, after := 'interim')", "lake_changes_summary('*')"]
     whole += [f"get_table_comments('*', version := {at})" for at in ["'interim'", "'before drop'"]]
@@ -62,8 +69,8 @@ def rows_of(con, query):
     return sorted(con.execute(f"SELECT found::VARCHAR FROM ({query}) found").fetchall())
 
 
-def answers(con, head):
-    found = {query: rows_of(con, query) for query in questions(head)}
+def answers(con, head, share=slice(None)):
+    found = {query: rows_of(con, query) for query in questions(head)[share]}
     assert all(found.values())
     return found
 

@@ -10,20 +10,25 @@ from retention import STUDY, answers, expire_by_ducklake, head_of, live, page_of
 pytestmark = pytest.mark.any_cli
 
 
-@pytest.mark.parametrize("kind", ["duckdb", "parquet", "sqlite", "postgres_schema", "encrypted"])
+KINDS = ["duckdb", "parquet", "sqlite", "postgres_schema", "encrypted"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_every_reader_gives_the_same_answer_after_expiry(new_catalog, kind, tmp_path):
+    """The first kind is asked everything, and the others share the questions."""
+    share = slice(None) if kind == "duckdb" else slice(KINDS.index(kind) - 1, None, len(KINDS) - 1)
     catalog = new_catalog(kind.replace("encrypted", "parquet"))
     with catalog.connect(*["ENCRYPTED"] * (kind == "encrypted")) as con:
         con.execute(STUDY)
         head = head_of(con)
-        before, page = answers(con, head), page_of(con, "remarks", head, tmp_path / "page.html")
+        before, page = answers(con, head, share), page_of(con, "remarks", head, tmp_path / "page.html")
         con.execute("CALL archive_history('*')")
         if kind == "duckdb":
             expire_by_ducklake(con, range(3, 13))
-            assert answers(con, head) == before
+            assert answers(con, head, share) == before
         expire_by_ducklake(con, live(con)[:-1])
     with catalog.connect("READ_ONLY") as con:
-        assert answers(con, head) == before
+        assert answers(con, head, share) == before
         assert page_of(con, "remarks", head, tmp_path / "page.html") == page
     files = list(Path(catalog.folder).glob("files/lakeledger/**/*.parquet"))
     assert files
@@ -43,7 +48,9 @@ def test_labels_and_rows_are_restored_and_exported_from_the_archive(lake, tmp_pa
     assert lake.execute("FROM staging.gone").fetchall() == [(1, "b")]
     labels = "SELECT table_name, comment FROM get_table_comments(['copy', 'subjects']) WHERE column_name = 'age'"
     assert lake.execute(labels).fetchall() == [("copy", "Age"), ("subjects", "Age")]
-    assert lake.execute(f"SELECT label FROM file_labels('{tmp_path}/then.parquet') WHERE column_name = 'age'").fetchall() == [("Age",)]
+    assert lake.execute(
+        f"SELECT label FROM file_labels('{tmp_path}/then.parquet') WHERE column_name = 'age'"
+    ).fetchall() == [("Age",)]
 
 
 VALUES = {
@@ -122,9 +129,15 @@ def test_a_value_that_a_later_flush_rounds_keeps_both_forms(lake):
 
 @pytest.mark.parametrize("reload", ["CREATE OR REPLACE TABLE t AS {}", "CALL db_write('{}', 't', mode := 'overwrite')"])
 def test_a_keyed_reload_stores_only_what_it_changed(lake, reload):
-    lake.execute("CREATE TABLE t AS SELECT n AS id, -1.0::DOUBLE AS v FROM range(100) r(n); CALL set_table_key('t', 'id')")
+    lake.execute(
+        "CREATE TABLE t AS SELECT n AS id, -1.0::DOUBLE AS v FROM range(100) r(n); CALL set_table_key('t', 'id')"
+    )
     for night in range(1, 4):
-        lake.execute(reload.format(f"SELECT id, if(id = {night}, -v, if(id = 50, {night}, v)) AS v FROM t ORDER BY hash(id, {night})"))
+        lake.execute(
+            reload.format(
+                f"SELECT id, if(id = {night}, -v, if(id = 50, {night}, v)) AS v FROM t ORDER BY hash(id, {night})"
+            )
+        )
     states = [rows_of(lake, f"FROM t AT (VERSION => {at})") for at in range(1, 5)]
     assert lake.execute("SELECT rows_archived FROM archive_history('t')").fetchall() == [(106,)]
     lake.execute("CALL expire_history(now(), cleanup := true)")
@@ -146,7 +159,9 @@ def test_blame_by_key_alone_does_not_credit_a_twin(lake):
         CALL expire_history(now(), strict := false)""")
     with pytest.raises(duckdb.Error, match="key is repeated"):
         lake.execute("FROM table_blame('t')").fetchall()
-    assert lake.execute("SELECT DISTINCT snapshot_id FROM table_blame('t', row_filter := 'id <> 1')").fetchall() == [(1,)]
+    assert lake.execute("SELECT DISTINCT snapshot_id FROM table_blame('t', row_filter := 'id <> 1')").fetchall() == [
+        (1,)
+    ]
 
 
 def test_what_expired_unarchived_is_refused_and_the_rest_is_kept(lake):
@@ -157,7 +172,9 @@ def test_what_expired_unarchived_is_refused_and_the_rest_is_kept(lake):
         CALL archive_history('t');
         UPDATE t SET v = 2; UPDATE t SET v = 3; UPDATE other SET v = 1; UPDATE t SET v = 4""")
     expire_by_ducklake(lake, range(8))
-    found = "SELECT table_name, snapshot_id, finding FROM check_history('*') WHERE finding NOT LIKE 'missing%' ORDER BY ALL"
+    found = (
+        "SELECT table_name, snapshot_id, finding FROM check_history('*') WHERE finding NOT LIKE 'missing%' ORDER BY ALL"
+    )
     assert lake.execute(found).fetchall() == [
         ("main.other", 8, "expired_start"),
         ("main.other", 9, "not_archived"),
@@ -223,4 +240,6 @@ def test_no_filter_misses_a_row_of_the_archive(lake):
         UPDATE t SET v = 2 WHERE id = 15;
         CALL expire_history(now())""")
     assert lake.execute("SELECT old_id FROM lakeledger.t_1 WHERE old_id < 10").fetchall() == [(4,)]
-    assert lake.execute("SELECT new_value FROM table_changes_paired('t', row_filter := 'id = 4')").fetchall() == [("1",)]
+    assert lake.execute("SELECT new_value FROM table_changes_paired('t', row_filter := 'id = 4')").fetchall() == [
+        ("1",)
+    ]

@@ -105,7 +105,9 @@ def test_nothing_expires_while_the_archive_differs_from_the_lake(lake, damage):
     with pytest.raises(duckdb.Error, match="archive and the lake differ.*Nothing was expired"):
         lake.execute("CALL expire_history(now(), strict := false)")
     assert live(lake)[0] == 0
-    assert lake.execute("SELECT severity FROM check_history('*', deep := true) WHERE finding = 'archive_mismatch'").fetchall() == [("error",)]
+    assert lake.execute(
+        "SELECT severity FROM check_history('*', deep := true) WHERE finding = 'archive_mismatch'"
+    ).fetchall() == [("error",)]
 
 
 def test_a_version_of_a_damaged_archive_is_refused(lake):
@@ -150,7 +152,9 @@ def test_a_users_schema_of_that_name_stays_theirs(lake):
 def test_a_view_in_the_archive_or_beside_it_does_not_crash_the_host(new_catalog):
     catalog = new_catalog("duckdb")
     with catalog.connect() as con:
-        con.execute(f"{HISTORY}; CREATE VIEW v AS FROM t; CALL archive_history('*'); CREATE VIEW lakeledger.v AS FROM t")
+        con.execute(
+            f"{HISTORY}; CREATE VIEW v AS FROM t; CALL archive_history('*'); CREATE VIEW lakeledger.v AS FROM t"
+        )
     with catalog.connect() as con:
         assert_archived_once(con, rows_of(con, FEED))
 

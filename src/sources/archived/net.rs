@@ -62,7 +62,8 @@ impl Source for Net {
             }
             let check = if self.cancel == Cancel::ToState { MUST_CANCEL } else { "min(sign) < 0" };
             all = all.then(&met, fill(MET, &[("marked", &first), ("check", check)])).shared();
-            let left_over = self.left_over(&format!("(FROM {third} SEMI JOIN (FROM {met} WHERE net > 0) USING (mark))"));
+            let left_over =
+                self.left_over(&format!("(FROM {third} SEMI JOIN (FROM {met} WHERE net > 0) USING (mark))"));
             kept = format!("(FROM {second} ANTI JOIN {met} USING (mark) UNION ALL ({left_over})) WHERE sign = 1");
         }
         let stored: Vec<Column> = read.into_iter().cloned().collect();
@@ -90,12 +91,14 @@ impl Net {
     fn signed(&self, name: &str, columns: &[&Column]) -> Result<Option<Rel>> {
         let (mut all, mut parts) = (None::<Rel>, Vec::new());
         for (index, (side, part)) in self.parts.iter().enumerate() {
-            let (rows, sign) = (part.images(&format!("{name}_{index}"), columns)?, if *side == self.side { 1 } else { -1 });
+            let (rows, sign) =
+                (part.images(&format!("{name}_{index}"), columns)?, if *side == self.side { 1 } else { -1 });
             parts.push(format!("SELECT {sign} AS sign, step, rid{} FROM {}", column_list(columns), rows.name()));
             all = Some(all.map_or(rows.clone(), |all| all.beside(rows)));
         }
         // In a state no value is removed more often than added. So where a hash's rows balance, each value's do.
-        let hash = format!("hash({})", join(self.values().map(|(value, sql_type)| comparable(&value, &sql_type)), ", "));
+        let hash =
+            format!("hash({})", join(self.values().map(|(value, sql_type)| comparable(&value, &sql_type)), ", "));
         let mark = if self.cancel == Cancel::ToState { hash } else { self.content() };
         Ok(all.map(|all| all.then(name, format!("SELECT *, {mark} AS mark FROM ({})", parts.join("\nUNION ALL\n")))))
     }

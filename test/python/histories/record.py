@@ -141,7 +141,9 @@ class Recorder:
             statements += ["CALL archive_history('*')"]
         else:
             if rng.random() < 0.3:
-                statements += [f"CALL tag_snapshot('tag {seed}', version := {rng.choice(self.surviving)}, overwrite := true)"]
+                statements += [
+                    f"CALL tag_snapshot('tag {seed}', version := {rng.choice(self.surviving)}, overwrite := true)"
+                ]
             before = rng.choice([self.surviving[-1], rng.choice(self.surviving)])
             statements += ["CALL archive_history('*')"] * (not self.archived)
         for statement in statements:
@@ -320,4 +322,12 @@ def record(con, metadata, steps, careful=False, migration=None):
                 ctypes.pythonapi.Py_IncRef(ctypes.py_object(recorder))
             raise DuckLakeFault("error", str(error), blamed) from error
     con.execute("RESET GLOBAL disabled_optimizers")
-    return History(recorder.states, recorder.surviving, recorder.renumbered, recorder.sql, frozenset(recorder.archived), recorder.by_key, any(step.has(EXPIRY) for step in steps))
+    return History(
+        recorder.states,
+        recorder.surviving,
+        recorder.renumbered,
+        recorder.sql,
+        frozenset(recorder.archived),
+        recorder.by_key,
+        any(step.has(EXPIRY) for step in steps),
+    )

@@ -78,7 +78,11 @@ def plan(rng, count):
         return plain + [(probe, keyed, files, False) for probe in probes.OPTIONED for keyed in both for files in both]
     first = rng.choice([probes.every_cell, probes.every_cell, probes.wide, probes.feed])
     plain = {probes.updated_cells: 1, probes.snapshots: 0.4, probes.findings: 0.5, probes.deep_findings: 0.5}
-    weights = dict.fromkeys(probes.OPTIONED, 1) | {probes.blame: 2, probes.row_versions: 1.5, probes.diff: 2, probes.schema: 0.5} | plain
+    weights = (
+        dict.fromkeys(probes.OPTIONED, 1)
+        | {probes.blame: 2, probes.row_versions: 1.5, probes.diff: 2, probes.schema: 0.5}
+        | plain
+    )
     chosen = [first, *rng.choices(list(weights), list(weights.values()), k=count - 1)]
     # DuckLake's own scans cost four times as much.
     return [(p, rng.random() < 0.6, rng.random() > 0.05, not n or p in plain) for n, p in enumerate(chosen)]
