@@ -34,6 +34,7 @@ impl Mismatch {
 /// The first for the catalog, and for each table id that changed in the part of `range` that both have.
 pub fn mismatches(call: &Call, lake: &Lake, tables: &[Object], range: Range) -> Result<Vec<Mismatch>> {
     let (live, Some(mark)) = (lake.live(), lake.mark()?) else { return Ok(Vec::new()) };
+    call.work_in_utc()?;
     let start = range.start.unwrap_or(live.oldest);
     let mut found =
         Vec::from_iter(in_catalog(live, start)?.map(|snapshot| Mismatch { table: None, snapshot, is_doubt: false }));

@@ -42,7 +42,13 @@ impl Expiry {
             let mut doubts =
                 found.iter().filter(|own| own.severity(keyed) == "error" && expiring.contains(&own.snapshot));
             if let Some(doubt) = doubts.next() {
-                bail!("{}", in_doubt(&format!("table {}: {}", table.display_name(), doubt.detail)));
+                let cause = match doubt.finding {
+                    "repeated_key" => {
+                        format!("its key repeats at snapshot {}, which no later repair undoes", doubt.snapshot)
+                    }
+                    _ => doubt.detail.clone(),
+                };
+                bail!("{}", in_doubt(&format!("table {}: {cause}", table.display_name())));
             }
         }
         Ok(())

@@ -8,8 +8,9 @@ use crate::lake::{Attempt, Lake, Listing, Retry, SnapshotId, id_list, is_conflic
 use crate::sources::archived::Record;
 use crate::sql::{self, fill, join, literal, qualified};
 
+/// `changes` is JSON text: under `default_order = 'desc'`, DuckLake cannot open a lake that has a map of lists.
 const SNAPSHOT_COLUMNS: &str = "
-    snapshot_id BIGINT, snapshot_time TIMESTAMPTZ, schema_version BIGINT, changes MAP(VARCHAR, VARCHAR[]), author VARCHAR,
+    snapshot_id BIGINT, snapshot_time TIMESTAMPTZ, schema_version BIGINT, changes VARCHAR, author VARCHAR,
     commit_message VARCHAR, commit_extra_info VARCHAR, changes_made VARCHAR, next_catalog_id BIGINT, next_file_id BIGINT,
     by_archive BOOLEAN";
 
@@ -20,7 +21,8 @@ const TABLE_COLUMNS: [&str; 4] =
 const NEW_SNAPSHOTS: &str = "
     INSERT INTO {archived} BY NAME SELECT * REPLACE ({texts}) FROM (
         SELECT *, snapshot_id = {written_at} AS by_archive
-        FROM (SELECT snapshot_id, snapshot_time, schema_version, changes FROM ducklake_snapshots({lake}) WHERE {new})
+        FROM (SELECT snapshot_id, snapshot_time, schema_version, to_json(changes)::VARCHAR AS changes
+              FROM ducklake_snapshots({lake}) WHERE {new})
         JOIN (SELECT snapshot_id, next_catalog_id, next_file_id FROM {snapshots} WHERE {new}) USING (snapshot_id)
         LEFT JOIN (SELECT snapshot_id, author, commit_message, commit_extra_info, changes_made FROM {changes} WHERE {new})
         USING (snapshot_id)
@@ -75,6 +77,18 @@ pub(super) fn create(call: &Call, lake: &Lake) -> Result<()> {
     set_mark(call, lake, SnapshotId::ORIGIN)
 }
 
+/// Rows are inserted by position.
+pub(super) fn refuse_reversed_columns(call: &Call, lake: &Lake) -> Result<()> {
+    let first = format!("SELECT column_name FROM (DESCRIBE {}) LIMIT 1", archive::table(&lake.name, TABLES));
+    if call.db.value::<String>(&first)? != "table_id" {
+        bail!(
+            "DuckLake lists the archive's columns out of order, as it does under default_order = 'desc'. RESET \
+             default_order, and attach the lake again"
+        );
+    }
+    Ok(())
+}
+
 pub(super) fn set_mark(call: &Call, lake: &Lake, through: SnapshotId) -> Result<()> {
     write_comment(call, "table", &archive::table(&lake.name, FORMAT), Some(&Mark::text(through)))
 }
@@ -111,7 +125,7 @@ pub(super) fn not_its_own(lake: &Lake) -> String {
 /// Brings the lists up to the lake's head.
 pub(super) fn list_news(call: &Call, lake: &Lake, mark: Mark) -> Result<()> {
     let (live, Mark { through, written_at }) = (lake.live(), mark);
-    let texts = ["author", "commit_message", "commit_extra_info", "changes_made"];
+    let texts = ["author", "commit_message", "commit_extra_info", "changes_made", "changes"];
     let lost = match through.next() == written_at && !live.has_snapshot(written_at)? {
         true => format!("UNION ALL BY NAME FROM {} WHERE snapshot_id = {written_at}", lake.archived_snapshots(mark)),
         false => String::new(),

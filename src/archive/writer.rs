@@ -40,6 +40,7 @@ impl Writer for Archiver {
     }
 
     fn run(&mut self, call: &Call) -> Result<Outcome> {
+        call.work_in_utc()?;
         let (lake, mut coverages) = (&self.lake, self.lake.coverages()?.clone());
         if !call.args.flag("dry_run", false)? && forget_open_archive_statistics(call, lake)? {
             return Err(Error::of_kind(ErrorKind::Busy, "the archive's statistics had to be cleared first"));
@@ -47,6 +48,7 @@ impl Writer for Archiver {
         // Only a dry run comes here before the archive is made.
         let none = Mark { through: SnapshotId::ORIGIN, written_at: SnapshotId::ORIGIN };
         let mark = lake.mark()?.map_or_else(|| schema::create(call, lake).map(|()| none), Ok)?;
+        schema::refuse_reversed_columns(call, lake)?;
         let (rows, copied) = self.copy_tables(call, &mut coverages)?;
         let changed = copied || mark.extend(mark.through) < lake.head;
         if changed {

@@ -84,6 +84,14 @@ impl Call {
         self.caller.carry_over(&self.db, TIMES)
     }
 
+    /// Until [`Self::start_afresh`]. DuckLake reads a TIMESTAMP that became a TIMESTAMPTZ in the reader's time zone.
+    pub fn work_in_utc(&self) -> Result<()> {
+        if self.caller.can_set("TimeZone") && self.caller.setting::<Option<String>>("TimeZone")?.is_some() {
+            self.db.execute("SET SESSION TimeZone = 'UTC'")?;
+        }
+        Ok(())
+    }
+
     /// The search path by which the caller's names are read. It may be empty.
     pub fn callers_path(&self) -> Result<String> {
         self.lent_path

@@ -66,7 +66,7 @@ pub(super) struct Past {
 }
 
 /// The snapshots from some id up to the head, as far back as a call has needed them.
-type Loaded = (Option<SnapshotId>, Arc<[Snapshot]>);
+pub(super) type Loaded = (Option<SnapshotId>, Arc<[Snapshot]>);
 
 /// A timeline with the attach, the head and the count of snapshots that it was read at.
 type Kept = ((i64, SnapshotId, i64), Arc<Timeline>);

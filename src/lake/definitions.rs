@@ -44,7 +44,7 @@ impl Lake {
         let mut cache = locked(cache);
         let unread = Vec::from_iter(ids.iter().copied().filter(|id| !cache.contains_key(id)).collect::<BTreeSet<_>>());
         if !unread.is_empty() {
-            let rows = self.listed(listing, &format!("object_id IN {}", id_list(&unread)));
+            let rows = self.listed(listing, &format!("object_id IN {}", id_list(&unread)))?;
             let mut by_id: HashMap<ObjectId, Vec<Row>> = HashMap::new();
             for row in self.db.query(&format!("FROM {rows} WHERE valid_from <= {}", self.head))? {
                 by_id.entry(row.named("object_id")?).or_default().push(row);

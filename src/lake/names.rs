@@ -365,7 +365,9 @@ impl Location {
                 let show = |object: &Object| {
                     if object.schema == self.schema { object.name.clone() } else { object.display_name() }
                 };
-                let hint = nearest(&self.name, lake.objects_at(lake.head).map(show));
+                let is_likely =
+                    |object: &&Object| object.schema != super::archive::SCHEMA || object.schema == self.schema;
+                let hint = nearest(&self.name, lake.objects_at(lake.head).filter(is_likely).map(show));
                 let unseen = match call.caller.in_transaction() {
                     true => {
                         " If your open transaction created it, COMMIT first: lakeledger sees only what is committed."

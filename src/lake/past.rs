@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::archive::{self, Coverage, Coverages, Mark};
 use super::attach::Past;
-use super::listing::{Listing, NAMES};
+use super::listing::{COMMENTS, Listing, NAMES};
+use super::snapshots::READ_AHEAD;
 use super::timeline::Timeline;
 use super::{Lake, Object, ObjectId, SnapshotId, Span};
 use crate::host::{Error, Result};
@@ -79,13 +80,21 @@ impl Lake {
             Some(known) => known.clone(),
             None => {
                 let (head, both) = (self.head, Self { past: past(self.head), ..self.clone() });
-                let timeline = Timeline::load(&self.db, &both.listed(&NAMES, "true"), &self.home.data_path, head);
+                let timeline = Timeline::load(&self.db, &both.listed(&NAMES, "true")?, &self.home.data_path, head);
                 let last_expired = self.db.value(&format!(
                     "WITH live AS MATERIALIZED (SELECT snapshot_id FROM {} WHERE snapshot_id <= {head})
                      SELECT max(snapshot_id) - 1 FROM live WHERE snapshot_id - 1 NOT IN (FROM live)",
                     self.meta("ducklake_snapshot")
                 ))?;
-                let oldest = both.nearest_snapshot("min", "true")?.unwrap_or(head);
+                let oldest = match last_expired {
+                    // These will be needed anyway, and they are all.
+                    SnapshotId(..=READ_AHEAD) => {
+                        both.archived_from(mark, last_expired)?.first().map(|first| first.id.min(self.oldest))
+                    }
+                    _ => None,
+                };
+                let oldest =
+                    oldest.map_or_else(|| both.nearest_snapshot("min", "true"), |id| Ok(Some(id)))?.unwrap_or(head);
                 let found = (Arc::new(timeline.map_err(in_archive)?), oldest, last_expired);
                 self.timeline.with_past.get_or_init(|| found).clone()
             }
@@ -127,7 +136,8 @@ impl Lake {
 
     /// Fails for a snapshot that the archive lists, but without the rows of the table that this lake is seen by.
     pub fn refuse_hidden(&self, id: SnapshotId, table: &Object) -> Result<()> {
-        if self.hidden.iter().any(|hidden| hidden.contains(&id)) && !self.has_snapshot(id)? {
+        let had_begun = || self.lineage(table).iter().any(|name| name.span.begin <= id);
+        if self.hidden.iter().any(|hidden| hidden.contains(&id)) && had_begun() && !self.has_snapshot(id)? {
             bail!(
                 "snapshot {id} has expired, and the archive does not have {} as of it. check_history says how far each \
                  table is archived",
@@ -138,13 +148,22 @@ impl Lake {
     }
 
     /// The rows of a listing that this lake shows, as a subquery. `filter` reads `object_id`.
-    pub(super) fn listed(&self, listing: &Listing, filter: &str) -> String {
+    pub(super) fn listed(&self, listing: &Listing, filter: &str) -> Result<String> {
         let live = listing.rows(&self.home, filter);
-        self.past.as_ref().map_or(live.clone(), |past| {
-            format!(
-                "(FROM {live} UNION ALL BY NAME FROM {})",
-                listing.vanished(&self.home, &self.name, past.mark, filter)
-            )
-        })
+        let Some(past) = &self.past else { return Ok(live) };
+        if listing.copy == COMMENTS.copy && past.live.never_had_rows(listing.copy)? {
+            return Ok(live);
+        }
+        let vanished = listing.vanished(&self.home, &self.name, past.mark, filter);
+        Ok(format!("(FROM {live} UNION ALL BY NAME FROM {vanished})"))
+    }
+
+    /// DuckLake has no statistics for such a table, and looks for them two dozen times while it plans a query of it.
+    fn never_had_rows(&self, archive_table: &str) -> Result<bool> {
+        let table = self.objects_at(self.head).find(|table| table.is_named(archive::SCHEMA, archive_table));
+        let Some(ObjectId(id)) = table.map(|table| table.id) else { return Ok(false) };
+        let rows = |name| format!("SELECT 1 FROM {} WHERE table_id = {id}", self.meta(name));
+        let (statistics, files) = (rows("ducklake_table_stats"), rows("ducklake_data_file"));
+        self.db.value(&format!("SELECT count(*) = 0 FROM ({statistics} UNION ALL {files})"))
     }
 }

@@ -19,6 +19,9 @@ const ARCHIVED: &str = "
             next_catalog_id, next_file_id, 'archived:' || snapshot_id AS changes_made, true AS by_archive
      FROM {snapshots} WHERE snapshot_id = {through} AND {came_next})";
 
+/// A query of the archive costs more than this many of its snapshots.
+pub(super) const READ_AHEAD: i64 = 1_000;
+
 /// Some snapshots that follow each other, in order.
 #[derive(Clone)]
 pub struct Snapshots(Arc<[Snapshot]>, std::ops::Range<usize>);
@@ -80,7 +83,7 @@ impl Lake {
 
     /// The rows of the archive's list of snapshots, as a subquery.
     pub fn archived_snapshots(&self, mark: Mark) -> String {
-        let texts = ["author", "commit_message", "commit_extra_info", "changes_made"];
+        let texts = ["author", "commit_message", "commit_extra_info", "changes_made", "changes"];
         let values: [(&str, &str); 4] = [
             ("texts", &join(texts.map(|name| format!("{} AS {name}", unescaped(name))), ", ")),
             ("snapshots", &archive::table(&self.name, archive::SNAPSHOTS)),
@@ -96,19 +99,32 @@ impl Lake {
         format!("(FROM {} WHERE true{})", self.archived_snapshots(mark), join(hidden, ""))
     }
 
+    /// In order, and from somewhat before `first`.
+    pub(super) fn archived_from(&self, mark: Mark, first: SnapshotId) -> Result<Arc<[Snapshot]>> {
+        let mut known = locked(&self.live().timeline.archived_snapshots);
+        if known.0.is_none_or(|from| first < from) {
+            let from = SnapshotId(first.0.saturating_sub(READ_AHEAD));
+            let sql = format!(
+                "SELECT snapshot_id, snapshot_time, author, commit_message, commit_extra_info, next_file_id, changes_made,
+                        next_catalog_id, false
+                 FROM {} WHERE snapshot_id >= {from}",
+                self.archived_snapshots(mark)
+            );
+            let mut all = self.db.query(&sql).map_err(in_archive)?.iter().map(read).collect::<Result<Vec<_>>>()?;
+            all.sort_by_key(|snapshot| snapshot.id);
+            *known = (Some(from), all.into());
+        }
+        Ok(known.1.clone())
+    }
+
     /// The archive has each as it was then, so amendments are made again.
     pub fn read_archived(&self, mark: Mark, first: SnapshotId, last: SnapshotId) -> Result<Vec<Snapshot>> {
         if first > last {
             return Ok(Vec::new());
         }
-        let sql = format!(
-            "SELECT snapshot_id, snapshot_time, author, commit_message, commit_extra_info, next_file_id, changes_made,
-                    next_catalog_id, false
-             FROM {} WHERE snapshot_id BETWEEN {first} AND {last}",
-            self.archived_and_shown(mark)
-        );
-        let mut all = self.db.query(&sql).map_err(in_archive)?.iter().map(read).collect::<Result<Vec<_>>>()?;
-        all.sort_by_key(|snapshot| snapshot.id);
+        let is_shown = |id: &SnapshotId| (first..=last).contains(id) && !self.hidden.iter().any(|ids| ids.contains(id));
+        let mut all: Vec<_> =
+            self.archived_from(mark, first)?.iter().filter(|own| is_shown(&own.id)).cloned().collect();
         for amendment in store::amendments(self)? {
             let Ok(at) = all.binary_search_by_key(&amendment.snapshot, |snapshot| snapshot.id) else { continue };
             *match amendment.field.as_str() {

@@ -38,6 +38,7 @@ pub(super) struct Timeline {
     pub columns: Mutex<HashMap<ObjectId, ColumnHistory>>,
     pub comments: Mutex<HashMap<ObjectId, Vec<Comment>>>,
     pub coverages: OnceLock<Coverages>,
+    pub(super) archived_snapshots: Mutex<super::attach::Loaded>,
     /// The same with what only the archive has, its oldest snapshot, and the last that has expired.
     pub with_past: OnceLock<(Arc<Self>, SnapshotId, SnapshotId)>,
 }

@@ -11,7 +11,7 @@ const LAKE: &str = "{DUCKLAKE_CATALOG}";
 
 impl Lake {
     pub fn view_query(&self, view: &Object, at: SnapshotId) -> Result<String> {
-        let names = self.listed(&NAMES, &format!("object_id = {}", view.id));
+        let names = self.listed(&NAMES, &format!("object_id = {}", view.id))?;
         let stored: String = self.db.value(&format!(
             "SELECT view_sql FROM {names} WHERE kind = 'view' AND valid_from <= {at} AND coalesce(valid_to > {at}, true)"
         ))?;

@@ -11,6 +11,9 @@ use crate::diff::{Side, Source};
 use crate::host::Result;
 use crate::lake::{Column, ColumnHistory, Lake, Object, Snapshot, SnapshotId};
 
+/// The old rows and the new.
+type Sides = [Arc<dyn Source>; 2];
+
 pub struct Store {
     pub live: Arc<Storage>,
     pub(super) lake: Lake,
@@ -215,7 +218,7 @@ impl Store {
     }
 
     /// Both sides of the rebuild that made this table at a snapshot, if the archive has only the rows that differed.
-    pub fn rebuild(&self, at: SnapshotId) -> Result<Option<(&Record, [Arc<dyn Source>; 2])>> {
+    pub fn rebuild(&self, at: SnapshotId) -> Result<Option<(&Record, Sides)>> {
         let record = self.record(at)?.filter(|record| record.replaced.is_some());
         let both = |(kept, record): (&Kept, _)| {
             (record, [Side::Old, Side::New].map(|side| kept.archived.side_of(side, record)))

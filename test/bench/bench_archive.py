@@ -23,7 +23,7 @@ def megabytes(folder):
 
 
 def reloads(folder):
-    """Each night's load comes in another order, with one row in a hundred changed. It is archived and expired at once."""
+    """Each night's load comes in another order, with one row in a hundred changed. It expires at once."""
     with Catalog.new("duckdb", folder).connect() as con:
         con.execute(f"""
             CREATE TABLE memory.source AS {twenty_columns(RELOADED_ROWS)};

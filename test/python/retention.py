@@ -6,8 +6,8 @@ from pathlib import Path
 
 STUDY = """
     SET lakeledger_author = 'data manager';
-    CALL db_write($$SELECT n AS id, 50 + n AS age, 'site ' || n % 3 AS site, {a: n, b: 'x'} AS extra FROM range(30) r(n)$$,
-                  'subjects', commit_message := 'Load');
+    CALL db_write($$SELECT n AS id, 50 + n AS age, 'site ' || n % 3 AS site, {a: n, b: 'x'} AS extra
+                    FROM range(30) r(n)$$, 'subjects', commit_message := 'Load');
     CALL set_table_key('subjects', ['id']);
     CALL set_column_comments('subjects', {age: 'Age', site: 'Site'});
     CALL set_table_comment('subjects', 'People');

@@ -93,7 +93,8 @@ def test_a_kill_or_a_full_disk_loses_nothing(new_catalog, seconds, limit):
     "damage",
     [
         "UPDATE lakeledger.t_1 SET new_v = 9 WHERE snapshot_id = 2 AND new_id = 10",
-        "UPDATE lakeledger.t_1 SET new_v = if(snapshot_id = 2, 9, 2), old_v = if(snapshot_id = 3, 9, 0) WHERE old_id = 0",
+        "UPDATE lakeledger.t_1 SET new_v = if(snapshot_id = 2, 9, 2), old_v = if(snapshot_id = 3, 9, 0) "
+        "WHERE old_id = 0",
         "DELETE FROM lakeledger.t_1 WHERE new_id = 40",
         "DELETE FROM lakeledger.archive_commits WHERE snapshot_id = 3",
         "UPDATE lakeledger.archive_snapshots SET author = 'someone' WHERE snapshot_id = 2",
@@ -204,3 +205,57 @@ def test_a_released_lake_gives_its_answers_from_the_archive(request, release, ki
             # The macros are plain SQL over DuckLake's own feed.
             if "check_history" not in query and "snapshot_cell_changes" not in query:
                 assert answer(con, query, len(was["columns"])) == was, query
+
+
+@pytest.mark.parametrize("inlined", [0, 10])
+def test_the_archivers_time_zone_changes_nothing(lake, inlined):
+    lake.execute(f"""
+        CALL lake.set_option('data_inlining_row_limit', {inlined});
+        SET TimeZone = 'America/New_York';
+        CREATE TABLE t AS SELECT n AS id, 0 AS v, TIMESTAMP '2020-06-01' AS ts FROM range(3) r(n);
+        ALTER TABLE t ALTER ts TYPE TIMESTAMPTZ;
+        UPDATE t SET v = 1 WHERE id = 1""")
+    state, states = "SELECT id, v, epoch(ts) FROM {}", {}
+    for zone, row in [("Asia/Tokyo", 2), ("America/New_York", 0)]:
+        lake.execute(f"DELETE FROM t WHERE id = {row}; SET TimeZone = 'UTC'")
+        states[head_of(lake)] = rows_of(lake, state.format("t"))
+        lake.execute(f"INSERT INTO t VALUES ({row + 10}, 0, NULL); SET TimeZone = '{zone}'; CALL archive_history('*')")
+        assert lake.execute("FROM check_history('t', deep := true) WHERE finding = 'archive_mismatch'").fetchall() == []
+        lake.execute("CALL expire_history(now(), cleanup := true)")
+    assert {at: rows_of(lake, state.format(f"table_at('t', {at})")) for at in states} == states
+
+
+def test_a_later_table_without_an_archive_hides_no_earlier_history(lake):
+    lake.execute(f"{HISTORY}; CREATE TABLE later (i INT); INSERT INTO later VALUES (1)")
+    questions = [f"FROM {name}('*', end_snapshot := 3)" for name in ["lake_changes", "lake_changes_summary"]]
+    before = [rows_of(lake, question) for question in questions]
+    lake.execute("CALL expire_history(now(), tables := 't')")
+    assert [rows_of(lake, question) for question in questions] == before
+    assert lake.execute("FROM check_history('*', end_snapshot := 3) WHERE severity = 'error'").fetchall() == []
+    with pytest.raises(duckdb.Error, match="the archive does not have main.later"):
+        lake.execute("FROM lake_changes('*', end_snapshot := 4)")
+
+
+def test_views_at_an_expired_version_are_listed_without_columns(lake):
+    lake.execute("CREATE TABLE t (id INT); CREATE VIEW a AS FROM t; CREATE VIEW b AS FROM t; INSERT INTO t VALUES (1)")
+    lake.execute("CALL expire_history(now())")
+    listed = lake.execute("SELECT table_name, column_name FROM data_dictionary('*', version := 3) ORDER BY 1")
+    assert listed.fetchall() == [("a", None), ("b", None), ("t", "id")]
+
+
+def test_an_archive_opens_under_a_descending_default_order(lake):
+    table = '"odd, \'name\' ""{x}"" = [é]\\"'
+    lake.execute(f"CREATE TABLE {table} AS SELECT 1 AS id; UPDATE {table} SET id = 2")
+    listed = "SELECT snapshot_id, changes::VARCHAR FROM list_table_snapshots('*', end_snapshot := 2)"
+    before = rows_of(lake, listed)
+    lake.execute("CALL expire_history(now()); SET default_order = 'desc'; CREATE TABLE reloads_the_catalog (i INT)")
+    with pytest.raises(duckdb.Error, match="RESET default_order"):
+        lake.execute("CALL archive_history('*')")
+    assert lake.execute(f"FROM {table}").fetchall() == [(2,)]
+    assert rows_of(lake, listed) == before
+
+
+def test_a_key_that_once_repeated_is_named_by_its_snapshot(lake):
+    lake.execute(f"{HISTORY}; CALL set_table_key('t', 'id'); INSERT INTO t VALUES (1, 7); DELETE FROM t WHERE v = 7")
+    with pytest.raises(duckdb.Error, match="repeats at snapshot 4, which no later repair undoes.*strict := false"):
+        lake.execute("CALL expire_history(now())")

@@ -201,7 +201,10 @@ impl<'c> Catalog<'c> {
         let comments = known.comments.get(&object.id).into_iter().flatten().filter(|comment| comment.span.contains(at));
         let comments: HashMap<_, _> = comments.map(|comment| (comment.column, comment.text.as_str())).collect();
         let shown = display_name(&object.schema, &object.name);
-        let (mut labels, view_types) = if object.kind == ObjectKind::View {
+        let (mut labels, view_types) = if object.kind == ObjectKind::View && !lake.live().has_snapshot(at)? {
+            // DuckLake cannot bind it, and trying would abort the transaction.
+            (Labels::default(), Vec::new())
+        } else if object.kind == ObjectKind::View {
             let home = Home { place: vec![lake.name.clone(), object.schema.clone()], at: Some(at) };
             // A view that also reads outside the lake binds only without a version.
             let version = if at == lake.head { String::new() } else { format!(" AT (VERSION => {at})") };

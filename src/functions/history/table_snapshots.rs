@@ -40,7 +40,10 @@ fn plan(call: &Call) -> Result<Plan> {
         let chosen: Vec<_> = all.iter().filter(|own| ids.binary_search(&own.id).is_ok()).map(row).collect();
         let chosen = sql::rows(&[&["snapshot_id BIGINT", "live BOOLEAN"], &COLUMNS[4..]].concat(), &chosen);
         let listed = |live: bool, from: String| {
-            format!("SELECT snapshot_id, snapshot_time, schema_version, changes, {live} AS live FROM {from}")
+            let changes = if live { "changes" } else { "changes::JSON::MAP(VARCHAR, VARCHAR[])" };
+            format!(
+                "SELECT snapshot_id, snapshot_time, schema_version, {changes} AS changes, {live} AS live FROM {from}"
+            )
         };
         let mut lists = vec![listed(true, format!("ducklake_snapshots({})", literal(&lake.name)))];
         lists.extend(lake.last_expired().and(lake.mark()?).map(|mark| listed(false, lake.archived_snapshots(mark))));
