@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::schema::not_its_own;
 use super::writer::ids_of;
 use crate::diff::{Digest, Side};
+use crate::history::Step;
 use crate::history::{History, Witness};
 use crate::host::{Call, Result};
 use crate::lake::{Column, Lake, Listing, Object, Range, Snapshot, SnapshotId};
@@ -133,8 +134,11 @@ impl Table<'_> {
                     }
                 }
             }
-            if let Some((&step, _)) = balance.iter().find(|(_, sum)| **sum != Digest::default()) {
-                return Ok(mismatch(SnapshotId(step), false));
+            for step in &passage.steps {
+                let differs = balance.get(&step.snapshot.id.0).is_some_and(|sum| *sum != Digest::default());
+                if differs && !self.ends_alike_after_gap(step)? {
+                    return Ok(mismatch(step.snapshot.id, false));
+                }
             }
         }
         let last = history.table.span.end.map_or(history.range.end, |end| end.previous().min(history.range.end));
@@ -155,6 +159,17 @@ impl Table<'_> {
             _ if Witness::new(&lake.db).table(history, last)? != held => mismatch(last, true),
             _ => None,
         })
+    }
+
+    /// A retried commit's deletes bear an earlier snapshot's id. Right after a gap, the lake cannot tell them from that
+    /// snapshot's own, so only the table that the step leaves can be compared.
+    fn ends_alike_after_gap(&self, step: &Step) -> Result<bool> {
+        let (history, lake, at) = (self.history, &self.history.lake, step.snapshot.id);
+        if !lake.any_expired || lake.has_snapshot(step.window.before.previous())? || !history.exists_at(at) {
+            return Ok(false);
+        }
+        let columns = self.comparable(&history.columns_at(at)?)?;
+        Ok(self.archived.digest(at, &columns)? == Digest::of_source(&lake.db, &*history.whole(at)?, &columns, false)?)
     }
 
     /// Whether a table goes on from this one's archived rows, so that its check is this one's too.

@@ -3,13 +3,13 @@
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::SnapshotId;
 use super::archive::Mark;
 use super::attachment::Attachment;
 use super::home::Home;
 use super::listing::NAMES;
 use super::records::KeyEntry;
-use super::timeline::Timeline;
-use super::{Snapshot, SnapshotId};
+use super::timeline::{Loaded, Timeline};
 use crate::host::{Connection, Result};
 use crate::sql::literal;
 
@@ -64,9 +64,6 @@ pub(super) struct Past {
     pub mark: Mark,
     pub last_expired: SnapshotId,
 }
-
-/// The snapshots from some id up to the head, as far back as a call has needed them.
-pub(super) type Loaded = (Option<SnapshotId>, Arc<[Snapshot]>);
 
 /// A timeline with the attach, the head and the count of snapshots that it was read at.
 type Kept = ((i64, SnapshotId, i64), Arc<Timeline>);

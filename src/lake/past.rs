@@ -6,8 +6,7 @@ use std::sync::Arc;
 use super::archive::{self, Coverage, Coverages, Mark};
 use super::attach::Past;
 use super::listing::{COMMENTS, Listing, NAMES};
-use super::snapshots::READ_AHEAD;
-use super::timeline::Timeline;
+use super::timeline::{READ_AHEAD, Timeline};
 use super::{Lake, Object, ObjectId, SnapshotId, Span};
 use crate::host::{Error, Result};
 use crate::sql::{fill, literal, same_name};
@@ -111,7 +110,10 @@ impl Lake {
         }
         for (id, span) in spans {
             let coverage = self.coverages()?.get(&id);
-            hidden.extend(coverage.into_iter().flat_map(|coverage| coverage.holes.iter().cloned()));
+            // What a later table lacks from before it began must not hide the tables that it replaced.
+            let floor = if id == first.id { SnapshotId(0) } else { span.begin };
+            let holes = coverage.into_iter().flat_map(|coverage| &coverage.holes);
+            hidden.extend(holes.map(|hole| floor.max(*hole.start())..=*hole.end()).filter(|hole| !hole.is_empty()));
             let lacked = coverage.map_or(span.begin, |coverage| coverage.reach.next());
             let last = span.end.unwrap_or(self.head).min(past.last_expired);
             // With nothing archived, a table's history starts where DuckLake's does.

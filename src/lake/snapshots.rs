@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::archive::{self, Mark};
 use super::past::in_archive;
 use super::placeholders::unescaped;
-use super::timeline::locked;
+use super::timeline::{READ_AHEAD, locked};
 use super::{Lake, Snapshot, SnapshotId, store};
 use crate::host::{Result, Row};
 use crate::sql::{fill, join};
@@ -18,9 +18,6 @@ const ARCHIVED: &str = "
      SELECT snapshot_id + 1 AS snapshot_id, make_timestamptz(epoch_us(snapshot_time) + 1) AS snapshot_time, schema_version,
             next_catalog_id, next_file_id, 'archived:' || snapshot_id AS changes_made, true AS by_archive
      FROM {snapshots} WHERE snapshot_id = {through} AND {came_next})";
-
-/// A query of the archive costs more than this many of its snapshots.
-pub(super) const READ_AHEAD: i64 = 1_000;
 
 /// Some snapshots that follow each other, in order.
 #[derive(Clone)]

@@ -5,8 +5,14 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::archive::Coverages;
 use super::object::resolve_path;
-use super::{ColumnHistory, ColumnId, Object, ObjectId, ObjectKind, SnapshotId, Span};
+use super::{ColumnHistory, ColumnId, Object, ObjectId, ObjectKind, Snapshot, SnapshotId, Span};
 use crate::host::{Connection, Result};
+
+/// A query of the archive costs more than this many of its snapshots.
+pub(super) const READ_AHEAD: i64 = 1_000;
+
+/// The snapshots from some id up to the head, as far back as a call has needed them.
+pub(super) type Loaded = (Option<SnapshotId>, Arc<[Snapshot]>);
 
 #[derive(Debug, Clone)]
 pub struct Comment {
@@ -38,7 +44,7 @@ pub(super) struct Timeline {
     pub columns: Mutex<HashMap<ObjectId, ColumnHistory>>,
     pub comments: Mutex<HashMap<ObjectId, Vec<Comment>>>,
     pub coverages: OnceLock<Coverages>,
-    pub(super) archived_snapshots: Mutex<super::attach::Loaded>,
+    pub(super) archived_snapshots: Mutex<Loaded>,
     /// The same with what only the archive has, its oldest snapshot, and the last that has expired.
     pub with_past: OnceLock<(Arc<Self>, SnapshotId, SnapshotId)>,
 }

@@ -259,3 +259,28 @@ def test_a_key_that_once_repeated_is_named_by_its_snapshot(lake):
     lake.execute(f"{HISTORY}; CALL set_table_key('t', 'id'); INSERT INTO t VALUES (1, 7); DELETE FROM t WHERE v = 7")
     with pytest.raises(duckdb.Error, match="repeats at snapshot 4, which no later repair undoes.*strict := false"):
         lake.execute("CALL expire_history(now())")
+
+
+def test_a_rebuild_that_expired_unarchived_hides_no_earlier_history(lake):
+    lake.execute("CREATE TABLE t AS SELECT 0 AS id, 1 AS v; CALL set_table_key('t', 'id'); CALL archive_history('*')")
+    lake.execute("CREATE OR REPLACE TABLE t AS FROM t; UPDATE t SET v = 2")
+    expire_by_ducklake(lake, range(5))
+    lake.execute("CALL archive_history('*')")
+    feed = "SELECT snapshot_id, change_type, v FROM get_table_changes('t', strict := {}) ORDER BY 1, 3"
+    changes = [(1, "insert", 1), (5, "update_preimage", 1), (5, "update_postimage", 2)]
+    assert lake.execute(feed.format("false")).fetchall() == changes
+    with pytest.raises(duckdb.Error, match="snapshot 4 has expired"):
+        lake.execute(feed.format("true")).fetchall()
+
+
+def test_a_retried_commit_right_after_an_expiry_is_no_mismatch(new_catalog):
+    with new_catalog("parquet").connect() as con, con.cursor() as rival:
+        con.execute("CREATE TABLE other (n BIGINT); CREATE TABLE t AS SELECT n AS id, 0 AS v FROM range(3) r(n)")
+        con.execute("DELETE FROM t WHERE id = 2; BEGIN; UPDATE t SET v = 1 WHERE id = 0")
+        rival.execute("INSERT INTO lake.other FROM range(15)")
+        con.execute("COMMIT")
+        feed = rows_of(con, FEED)
+        con.execute("CALL expire_history(4, cleanup := true)")
+        assert rows_of(con, FEED) == feed
+        con.execute("CALL expire_history(now(), cleanup := true)")
+        assert rows_of(con, FEED) == feed

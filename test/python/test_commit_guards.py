@@ -170,12 +170,13 @@ def test_json_extra_info_is_stored_as_it_is(lake):
     assert lake.execute("SELECT max(commit_extra_info) FROM lake.snapshots()").fetchone() == (info,)
 
 
-def test_every_writer_can_join_a_transaction(lake):
+def test_every_writer_but_the_archives_can_join_a_transaction(lake):
     writers = lake.execute(
         "SELECT name FROM lakeledger_functions() WHERE signature LIKE '%commit_message%dry_run%'"
         " AND name NOT IN ('with_transaction', 'set_snapshot_metadata')"
     ).fetchall()
     assert len(writers) >= 4
     for (name,) in writers:
-        with pytest.raises(duckdb.Error, match=f"Write CALL {name}"):
+        cause = "takes commits of its own" if name in ("archive_history", "expire_history") else f"Write CALL {name}"
+        with pytest.raises(duckdb.Error, match=cause):
             lake.execute(f"CALL with_transaction('FROM {name}()')")
