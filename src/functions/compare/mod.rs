@@ -1,0 +1,3 @@
+//! Comparing.
+
+pub mod compare_tables;
