@@ -1,4 +1,4 @@
-"""Fill <venv>/duckdb with the extensions, other DuckDB versions and other DuckLake writers that the tests need."""
+"""Fill <venv>/duckdb with the extensions, other DuckDB versions and other programs that the tests need."""
 
 import shutil
 import subprocess
@@ -10,12 +10,23 @@ import duckdb
 
 HOME = Path(sys.prefix) / "duckdb"
 EXTENSIONS = ["ducklake", "httpfs", "postgres_scanner", "sqlite_scanner"]
+DBT_PINS = Path(__file__).resolve().parents[1] / "test/dbt-requirements.txt"
 # Each has a folder of its own, which a test puts on the path of a new process.
 FOLDERS = {
     "1.3.2": ["duckdb==1.3.2", "duckdb-extension-ducklake==1.3.2"],
     "1.4.4": ["duckdb==1.4.4", "duckdb-extension-ducklake==1.4.4"],
     "1.4.5": ["duckdb==1.4.5"],
     "2.0.1": ["duckdb==2.0.1"],
+    "adbc": ["adbc-driver-manager==1.13.0"],
+    "datacompy": [
+        "datacompy==1.1.0",
+        "jinja2==3.1.6",
+        "markupsafe==3.0.4",
+        "ordered-set==4.1.0",
+        "polars==1.44.2",
+        "polars-runtime-32==1.44.2",
+    ],
+    "dbt": [line for line in DBT_PINS.read_text().splitlines() if not line.startswith("#")],
     "writers": [
         "ducklake-dataframe==1.0.0",
         "ducklake-sdk==0.0.21",

@@ -8,13 +8,16 @@ mod sql;
 mod adopt;
 mod archive;
 mod codebook;
+mod compare;
 mod diff;
+mod erase;
 mod formats;
 mod functions;
 mod history;
 mod input;
+mod seal;
 mod sources;
 mod viewer;
 mod write;
 
-entry_point!(&[functions::FUNCTIONS, functions::INTERNAL].concat(), lake::settings::ALL);
+entry_point!(&[functions::FUNCTIONS, functions::INTERNAL].concat(), &seal::ROW_HASH, lake::settings::ALL);

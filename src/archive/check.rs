@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::schema::not_its_own;
-use super::writer::ids_of;
 use crate::diff::{Digest, Side};
 use crate::history::Step;
 use crate::history::{History, Witness};
@@ -32,15 +31,18 @@ impl Mismatch {
     }
 }
 
-/// The first for the catalog, and for each table id that changed in the part of `range` that both have.
-pub fn mismatches(call: &Call, lake: &Lake, tables: &[Object], range: Range) -> Result<Vec<Mismatch>> {
+/// The first for the catalog, and for each of these table ids that changed in the part of `range` that both have.
+pub fn mismatches(call: &Call, lake: &Lake, ids: &[Object], range: Range) -> Result<Vec<Mismatch>> {
     let (live, Some(mark)) = (lake.live(), lake.mark()?) else { return Ok(Vec::new()) };
     call.work_in_utc()?;
     let start = range.start.unwrap_or(live.oldest);
-    let mut found =
-        Vec::from_iter(in_catalog(live, start)?.map(|snapshot| Mismatch { table: None, snapshot, is_doubt: false }));
+    let mut found = Vec::from_iter(first_unlike_in_catalog(live, start)?.map(|snapshot| Mismatch {
+        table: None,
+        snapshot,
+        is_doubt: false,
+    }));
     let mut ranges = Vec::new();
-    for (id, (table, _)) in ids_of(lake, tables) {
+    for (id, table) in ids.iter().map(|table| (table.id, table)) {
         let reach = lake.coverages()?.get(&id).map(|coverage| coverage.reach.min(mark.written_at));
         let end = reach.map(|reach| live.snapshot_before(reach.next())).transpose()?.flatten();
         let is_live = live.objects().iter().any(|own| own.id == id);
@@ -58,7 +60,7 @@ pub fn mismatches(call: &Call, lake: &Lake, tables: &[Object], range: Range) -> 
     Ok(found)
 }
 
-fn in_catalog(live: &Lake, start: SnapshotId) -> Result<Option<SnapshotId>> {
+pub fn first_unlike_in_catalog(live: &Lake, start: SnapshotId) -> Result<Option<SnapshotId>> {
     let Some(mark) = live.mark()? else { return Ok(None) };
     let said = |own: &Snapshot| {
         (own.id, own.time, [&own.author, &own.commit_message, &own.commit_extra_info].map(Clone::clone))

@@ -12,21 +12,31 @@ use crate::lake::{Lake, Object, Range, Snapshot, SnapshotId, edit, store};
 use crate::sql::{join, literal};
 
 pub struct Expiry {
-    /// Each snapshot before the chosen one, with the tags that keep it.
+    /// Each with its tags.
     pub snapshots: Vec<(Snapshot, Vec<String>)>,
-    before: SnapshotId,
+    range: std::ops::Range<SnapshotId>,
+    spares_tags: bool,
 }
 
 impl Expiry {
-    pub fn of(lake: &Lake, before: SnapshotId) -> Result<Self> {
+    pub fn of(lake: &Lake, range: std::ops::Range<SnapshotId>) -> Result<Self> {
         let (live, mut tags) = (lake.live(), BTreeMap::<SnapshotId, Vec<String>>::new());
         store::tags(live)?.into_iter().for_each(|tag| tags.entry(tag.snapshot).or_default().push(tag.name));
         let tagged = |snapshot: &Snapshot| (snapshot.clone(), tags.remove(&snapshot.id).unwrap_or_default());
-        Ok(Self { snapshots: live.snapshots(live.oldest, before.previous())?.iter().map(tagged).collect(), before })
+        let snapshots = live.snapshots(range.start, range.end.previous())?.iter().map(tagged).collect();
+        Ok(Self { snapshots, range, spares_tags: true })
+    }
+
+    pub fn despite_tags(self) -> Self {
+        Self { spares_tags: false, ..self }
     }
 
     pub fn expiring(&self) -> Vec<SnapshotId> {
-        self.snapshots.iter().filter(|(_, tags)| tags.is_empty()).map(|(snapshot, _)| snapshot.id).collect()
+        self.snapshots
+            .iter()
+            .filter(|(_, tags)| tags.is_empty() || !self.spares_tags)
+            .map(|(snapshot, _)| snapshot.id)
+            .collect()
     }
 
     /// Under `strict`, fails if one of these snapshots is in doubt. Their files are the last chance to settle that.
@@ -54,10 +64,13 @@ impl Expiry {
         Ok(())
     }
 
-    /// Fails unless the archive has these tables as the lake does. The step after the last snapshot loses its old rows too.
-    pub fn check(&self, call: &Call, lake: &Lake, tables: &[Object]) -> Result<()> {
+    /// Fails unless the archive has these table ids as the lake does. The step after the last snapshot loses its old rows too.
+    pub fn check(&self, call: &Call, lake: &Lake, tables: &[Object], strict: bool) -> Result<()> {
+        call.work_in_utc()?;
         let Some(&first) = self.expiring().first() else { return Ok(()) };
-        let end = lake.live().nearest_snapshot("min", &format!("snapshot_id >= {}", self.before))?.unwrap_or(lake.head);
+        let end =
+            lake.live().nearest_snapshot("min", &format!("snapshot_id >= {}", self.range.end))?.unwrap_or(lake.head);
+        call.db.log_stage("checking the archive against the lake");
         let found = mismatches(call, lake, tables, Range { start: Some(first), end })?;
         if let Some(mismatch) = found.iter().find(|mismatch| !mismatch.is_doubt) {
             bail!(
@@ -65,7 +78,7 @@ impl Expiry {
                 mismatch.cause()
             );
         }
-        match found.first().filter(|_| call.args.flag("strict", true).unwrap_or(true)) {
+        match found.first().filter(|_| strict) {
             Some(doubt) => bail!("{}", in_doubt(&doubt.cause())),
             None => Ok(()),
         }
@@ -75,8 +88,10 @@ impl Expiry {
     pub fn run(&self, call: &Call, lake: &Lake, subject: &str) -> Result<Self> {
         let checked = self.expiring();
         let expiry = edit::apply(call, lake, |edit| {
-            let mut expiry = Self::of(&edit.lake, self.before)?;
-            expiry.snapshots.retain(|(own, tags)| !tags.is_empty() || checked.binary_search(&own.id).is_ok());
+            let mut expiry = Self { spares_tags: self.spares_tags, ..Self::of(&edit.lake, self.range.clone())? };
+            expiry
+                .snapshots
+                .retain(|(own, tags)| self.spares_tags && !tags.is_empty() || checked.binary_search(&own.id).is_ok());
             let listed = Some(as_ranges(&expiry.expiring())).filter(|listed| !listed.is_empty());
             let latest = "WHERE action = 'expired' ORDER BY entry_id DESC LIMIT 1";
             // A call that was cut short has logged it already.
@@ -85,12 +100,13 @@ impl Expiry {
             {
                 edit.log(Entry {
                     old_value: listed,
-                    ..Entry::new("expired", Some(subject.to_owned()), Some(self.before))
+                    ..Entry::new("expired", Some(subject.to_owned()), Some(self.range.end))
                 });
             }
             Ok(expiry)
         })?;
         call.allow_interrupt();
+        call.db.log_stage(format_args!("expiring snapshots: {}", expiry.expiring().len()));
         expire(call, lake, &expiry.expiring()).map(|()| expiry)
     }
 }
@@ -104,12 +120,12 @@ fn in_doubt(cause: &str) -> String {
 pub fn expire(call: &Call, lake: &Lake, ids: &[SnapshotId]) -> Result<()> {
     let versions = format!("string_split('{}', ',')::UBIGINT[]", join(ids, ","));
     let statement = format!("CALL ducklake_expire_snapshots({}, versions := {versions})", literal(&lake.name));
-    if ids.is_empty() { Ok(()) } else { commit_alone(call, &statement) }
+    if ids.is_empty() { Ok(()) } else { commit_alone(call, &[statement]) }
 }
 
 /// Deletes every file that no snapshot needs any more.
 pub fn clean_up(call: &Call, lake: &Lake) -> Result<()> {
-    commit_alone(call, &format!("CALL ducklake_cleanup_old_files({}, cleanup_all := true)", literal(&lake.name)))
+    commit_alone(call, &[format!("CALL ducklake_cleanup_old_files({}, cleanup_all := true)", literal(&lake.name))])
 }
 
 /// Ordered ids, as in `0-4,6`.

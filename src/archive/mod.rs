@@ -10,6 +10,6 @@ mod row_tables;
 mod schema;
 mod writer;
 
-pub use check::mismatches;
-pub use schema::{Founder, keep_out_of_the_catalog};
-pub use writer::Archiver;
+pub use check::{first_unlike_in_catalog, mismatches};
+pub use schema::{Founder, clear_statistics, commit_alone, keep_out_of_the_catalog, targets};
+pub use writer::{Archiver, with_replaced};

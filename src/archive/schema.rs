@@ -1,10 +1,12 @@
 //! Makes the archive's schema, and fills its lists of snapshots, names, columns and comments.
 
-use crate::host::{Call, Memo, Result};
+use crate::host::{Call, Error, ErrorKind, Memo, Result};
 use crate::lake::archive::{self, COMMITS, Coverages, FORMAT, Mark, SCHEMA, SNAPSHOTS, TABLES};
 use crate::lake::commit::{Outcome, Target, Writer};
 use crate::lake::placeholders::escaped;
-use crate::lake::{Attempt, Lake, Listing, Retry, SnapshotId, id_list, is_conflict, write_comment};
+use crate::lake::{
+    Attempt, Lake, Listing, Retry, SnapshotId, forget_open_archive_statistics, id_list, is_conflict, write_comment,
+};
 use crate::sources::archived::Record;
 use crate::sql::{self, fill, join, literal, qualified};
 
@@ -51,7 +53,7 @@ impl Writer for Founder {
 }
 
 /// Every archiving changes the format table.
-pub(super) fn targets() -> Vec<Target> {
+pub fn targets() -> Vec<Target> {
     vec![Target { schema: SCHEMA.into(), name: FORMAT.into() }]
 }
 
@@ -102,18 +104,28 @@ pub fn keep_out_of_the_catalog(call: &Call, lake: &Lake) -> Result<()> {
             "CALL ducklake_set_option({}, 'data_inlining_row_limit', 0, schema := '{SCHEMA}')",
             literal(&lake.name)
         );
-        commit_alone(call, &set)?;
+        commit_alone(call, &[set])?;
         IS_SET.keep(&call.db, lake.oid, ());
     }
     Ok(())
 }
 
-/// Runs one of DuckLake's calls that make no snapshot, again if another writer was in its way.
-pub(super) fn commit_alone(call: &Call, statement: &str) -> Result<()> {
-    Retry::new().run(call, |_| match call.db.execute(statement).and_then(|_| call.db.execute("COMMIT")) {
+/// Runs DuckLake's own calls as one transaction, again if another writer was in its way.
+pub fn commit_alone(call: &Call, statements: &[String]) -> Result<()> {
+    let run =
+        || statements.iter().map(String::as_str).chain(["COMMIT"]).try_for_each(|sql| call.db.execute(sql).map(drop));
+    Retry::new().run(call, |_| match run() {
         Err(error) if is_conflict(&error) => Ok(Attempt::Lost(error)),
-        done => done.map(|_| Attempt::Won(())),
+        done => done.map(Attempt::Won),
     })
+}
+
+/// For a writer that is about to add rows. If any had to be cleared, it must start again in a new transaction.
+pub fn clear_statistics(call: &Call, lake: &Lake) -> Result<()> {
+    if !call.args.flag("dry_run", false)? && forget_open_archive_statistics(call, lake)? {
+        return Err(Error::of_kind(ErrorKind::Busy, "the archive's statistics had to be cleared first"));
+    }
+    Ok(())
 }
 
 /// Keeps the archive's own tables out of its lists.
@@ -159,7 +171,7 @@ pub(super) fn add_records(call: &Call, lake: &Lake, records: &[Record]) -> Resul
 
 /// It is written anew, so that reading it costs the same however often the lake has been archived.
 pub(super) fn replace_coverages(call: &Call, lake: &Lake, coverages: &Coverages) -> Result<()> {
-    let names: std::collections::HashMap<_, _> = lake.objects().iter().map(|object| (object.id, object)).collect();
+    let names = lake.last_names();
     let rows = coverages.iter().map(|(id, coverage)| {
         let name = names.get(id).map(|object| object.display_name());
         vec![(*id).into(), name.into(), coverage.reach.into(), coverage.holes_text().into()]

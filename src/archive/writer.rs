@@ -6,10 +6,10 @@ use super::copy::Copy;
 use super::row_tables::RowTables;
 use super::schema;
 use crate::history::{History, stored_key};
-use crate::host::{Call, Error, ErrorKind, Result, Value};
+use crate::host::{Call, Result, Value};
 use crate::lake::archive::{Coverages, Mark};
 use crate::lake::commit::{Outcome, Writer};
-use crate::lake::{Lake, Object, ObjectId, Range, SnapshotId, forget_open_archive_statistics};
+use crate::lake::{Lake, Object, ObjectId, Range, SnapshotId};
 
 pub struct Archiver {
     /// With its past.
@@ -18,9 +18,8 @@ pub struct Archiver {
 }
 
 /// Each id that these tables have had, under its last name, with the position of the last table that it led to.
-pub(super) fn ids_of(lake: &Lake, tables: &[Object]) -> BTreeMap<ObjectId, (Object, usize)> {
-    let last_names: HashMap<ObjectId, &Object> = lake.objects().iter().map(|object| (object.id, object)).collect();
-    let mut ids = BTreeMap::new();
+fn ids_of(lake: &Lake, tables: &[Object]) -> BTreeMap<ObjectId, (Object, usize)> {
+    let (last_names, mut ids) = (lake.last_names(), BTreeMap::new());
     for (at, table) in tables.iter().enumerate() {
         for name in lake.lineage(table).into_iter().filter(|name| name.id != table.id) {
             ids.entry(name.id).or_insert((last_names[&name.id].clone(), at));
@@ -28,6 +27,11 @@ pub(super) fn ids_of(lake: &Lake, tables: &[Object]) -> BTreeMap<ObjectId, (Obje
         ids.insert(table.id, (last_names[&table.id].clone(), at));
     }
     ids
+}
+
+/// The tables of [`ids_of`].
+pub fn with_replaced(lake: &Lake, tables: &[Object]) -> Vec<Object> {
+    ids_of(lake, tables).into_values().map(|(table, _)| table).collect()
 }
 
 impl Writer for Archiver {
@@ -42,9 +46,7 @@ impl Writer for Archiver {
     fn run(&mut self, call: &Call) -> Result<Outcome> {
         call.work_in_utc()?;
         let (lake, mut coverages) = (&self.lake, self.lake.coverages()?.clone());
-        if !call.args.flag("dry_run", false)? && forget_open_archive_statistics(call, lake)? {
-            return Err(Error::of_kind(ErrorKind::Busy, "the archive's statistics had to be cleared first"));
-        }
+        schema::clear_statistics(call, lake)?;
         // Only a dry run comes here before the archive is made.
         let none = Mark { through: SnapshotId::ORIGIN, written_at: SnapshotId::ORIGIN };
         let mark = lake.mark()?.map_or_else(|| schema::create(call, lake).map(|()| none), Ok)?;
@@ -89,6 +91,7 @@ impl Archiver {
             if !steps.is_empty() && !keys.contains_key(at) {
                 keys.insert(*at, stored_key(lake, holder)?);
             }
+            call.db.log_stage(format_args!("{}: archiving, commits: {}", table.display_name(), steps.len()));
             let first = lake.renames(table).swap_remove(0);
             let replaced =
                 lake.predecessor(&first).and_then(|earlier| ended.get(&(earlier.id, first.span.begin)).copied());

@@ -1,7 +1,8 @@
 //! Every column of some tables and views, with its type and label.
 
+use super::fields;
 use super::lineage::Catalog;
-use crate::formats::labels::{Label, text_of};
+use crate::formats::labels::{Label, codebook_of, text_of};
 use crate::history::stored_key;
 use crate::host::{Call, Result, Value};
 use crate::lake::{Lake, Object, ObjectKind, SnapshotId};
@@ -25,13 +26,22 @@ pub fn rows(call: &Call, lake: &Lake, objects: &[Object], at: SnapshotId) -> Res
         }
         let table = [object.schema.as_str().into(), object.name.as_str().into(), text_of(&stored.labels.table).into()];
         for (position, ((name, label), details)) in (1_i64..).zip(stored.labels.columns.iter().zip(details)) {
-            let source = label.as_ref().map(|Label { origin, .. }| origin.as_str());
+            let source = text_of(label).and(label.as_ref()).map(|Label { origin, .. }| origin.as_str());
             let column = [position.into(), name.as_str().into()];
-            rows.push([&table[..], &column, &details, &[text_of(label).into(), source.into()]].concat());
+            rows.push(
+                [
+                    &table[..],
+                    &column,
+                    &details,
+                    &[text_of(label).into(), source.into()],
+                    &fields::values(codebook_of(label)),
+                ]
+                .concat(),
+            );
         }
         // A view that no longer binds has no columns, and should not hide the rest of the lake.
         if stored.labels.columns.is_empty() {
-            rows.push([&table[..], &[const { Value::Null }; 7]].concat());
+            rows.push([&table[..], &[const { Value::Null }; 7 + fields::COLUMNS.len()]].concat());
         }
     }
     Ok(rows)

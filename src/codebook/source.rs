@@ -47,6 +47,11 @@ pub fn table_at(call: &Call, name: &str, version: &Version) -> Result<Selection>
     Selection::new(&call.db, format!("FROM table_at({}, {version})", literal(&location.sql_name())))
 }
 
+/// A table as of the argument `version`, or without one a table or a query.
+pub fn of_version(call: &Call, text: &str) -> Result<Selection> {
+    call.args.optional("version")?.map_or_else(|| table_or_query(call, text), |version| table_at(call, text, &version))
+}
+
 pub fn labels(call: &Call, source: &Selection) -> Result<Labels> {
     let names: Vec<String> = source.columns.iter().map(|(name, _)| name.clone()).collect();
     lineage::trace(call, &source.query, &names, false)

@@ -25,6 +25,10 @@ pub struct Batch {
     pub rows: i64,
     /// An upper bound on their cells, counting those of columns that [`Self::without`] took out.
     pub cells: i64,
+    /// If only the key pairs its rows and is known not to repeat: the columns that are the same in every pair.
+    pub unchanged_by_key: Option<HashSet<ColumnId>>,
+    /// Whether it is known that no key repeats in the table that it leaves.
+    pub leaves_key_unique: bool,
     positions: HashMap<Thread, usize>,
 }
 
@@ -36,7 +40,18 @@ impl Batch {
     /// Of two states whose rowids are unrelated.
     pub fn new(slots: Vec<Slot>, [old, new]: [Option<Arc<dyn Source>>; 2], rows: i64) -> Self {
         let (positions, cells) = (positions(&slots), rows.saturating_mul(slots.len().max(1) as i64));
-        Self { slots, old, new, shares_rowids: false, single: false, rows, cells, positions }
+        Self {
+            slots,
+            old,
+            new,
+            shares_rowids: false,
+            single: false,
+            rows,
+            cells,
+            unchanged_by_key: None,
+            leaves_key_unique: false,
+            positions,
+        }
     }
 
     pub(super) fn bound_rows(&mut self, most: i64) {

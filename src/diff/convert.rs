@@ -48,6 +48,31 @@ pub fn convert(value: &str, from: &Column, to: &Column, missing: Missing) -> Str
     format!("CAST({converted} AS {})", to.sql_type())
 }
 
+/// A value with each plain one in it replaced by what `change` gives for it, if anything.
+pub fn map_leaves(value: &str, column: &Column, change: &impl Fn(&str, &Column) -> Option<String>) -> String {
+    if !column.any(&|part| part.children().is_empty() && change(value, part).is_some()) {
+        return value.to_owned();
+    }
+    let item = format!("__leaf{}", column.id);
+    let part =
+        |of: &str, name: &str, part| map_leaves(&format!("struct_extract({of}, {})", literal(name)), part, change);
+    match &column.shape {
+        Shape::Plain(_) => change(value, column).unwrap_or_default(),
+        Shape::Struct(fields) => {
+            let fields =
+                fields.iter().map(|field| format!("{} := {}", ident(&field.name), part(value, &field.name, field)));
+            format!("CASE WHEN {value} IS NOT NULL THEN struct_pack({}) END", join(fields, ", "))
+        }
+        Shape::List(element) => {
+            format!("list_transform({value}, lambda {item}: {})", map_leaves(&item, element, change))
+        }
+        Shape::Map(pair) => {
+            let (key, entry) = (part(&item, "key", &pair[0]), part(&item, "value", &pair[1]));
+            format!("map_from_entries(list_transform(map_entries({value}), lambda {item}: row({key}, {entry})))")
+        }
+    }
+}
+
 /// `, value AS c<id>` for each of `wanted`, from rows that have the `stored` columns. `read` gives one of those.
 pub fn as_columns(stored: &[Column], wanted: &[&Column], read: impl Fn(&Column) -> String) -> String {
     let stored: HashMap<_, _> = stored.iter().map(|column| (column.id, column)).collect();
@@ -83,7 +108,7 @@ pub fn retype(value: &str, from: &Column, to: &Column) -> String {
 }
 
 /// A column as it was dropped, and as its namesake began. Its fields have new ids after that.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Replacement {
     pub left: Column,
     pub began: Column,

@@ -23,7 +23,7 @@ pub struct Choice<'a> {
 }
 
 /// A column as results show it: under its last name and type in the range.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Field {
     pub thread: Thread,
     pub column: Column,

@@ -114,6 +114,40 @@ impl<'a> Numbers<'a> {
         format!("abs({} - {})", self.1.double(), self.0.double())
     }
 
+    /// The new one less the old, as a DOUBLE. It is rounded only once they are subtracted.
+    pub fn delta(self) -> String {
+        let exact = format!("(({})::VARCHAR || 'e-{}')::DOUBLE", self.scaled_delta(), self.scale());
+        let whole = self.decimal(1).filter(|_| self.scale() == 0);
+        let exact = whole.map_or(exact, |whole| format!("({}::{whole} - {}::{whole})::DOUBLE", self.1.sql, self.0.sql));
+        self.either(exact, format!("{} - {}", self.1.double(), self.0.double()))
+    }
+
+    /// Forms of the two, whose parts are all equal just when the numbers are.
+    pub fn by_value(self) -> Vec<[String; 2]> {
+        let each = |form: &dyn Fn(Number) -> String| [form(self.0), form(self.1)];
+        if !self.0.is_float() && !self.1.is_float() {
+            let (decimal, scaled) = (self.decimal(0), |own: Number| format!("{}::VARCHAR", own.scaled(self.scale())));
+            return vec![each(&|own| decimal.as_ref().map_or_else(|| scaled(own), |to| format!("{}::{to}", own.sql)))];
+        }
+        // What a whole DOUBLE lost of a wide number sets that apart from every float.
+        let lost = |own: Number| {
+            let (double, scale) = (own.double(), own.scale());
+            let may_round =
+                if scale > 0 { format!("{double} = trunc({double})") } else { format!("abs({double}) >= 2 ** 53") };
+            let rounded = Number { sql: &double, digits: None }.scaled(scale);
+            match own.is_wide() {
+                true => format!(
+                    "CASE WHEN {may_round} THEN if({} <> {rounded}, {}::VARCHAR, NULL) END",
+                    own.scaled(scale),
+                    own.sql
+                ),
+                false => "NULL::VARCHAR".to_owned(),
+            }
+        };
+        let is_wide = self.0.is_wide() || self.1.is_wide();
+        [each(&|own| own.double())].into_iter().chain(is_wide.then(|| each(&lost))).collect()
+    }
+
     /// Whether |y - x| <= `amount`, a plain decimal numeral. NaN and infinity are near nothing.
     pub fn within(self, amount: &str) -> String {
         let (digits, places) = as_written(amount);

@@ -115,6 +115,15 @@ pub fn probe(db: &Connection, batch: &Batch, key: &[usize], fields: &Fields, onl
     Ok(facts)
 }
 
+/// Whether two hits of the new side share a key. It takes a fraction of the time of [`probe`], which tells which.
+pub fn may_repeat(db: &Connection, batch: &Batch, key: &[usize], fields: &Fields) -> Result<bool> {
+    let parts = join(key.iter().map(|&at| batch.key_value(Side::New, at)), ", ");
+    let rows = batch.side(Side::New, "keys", key, fields, true)?;
+    let repeats =
+        rows.then("repeats", format!("SELECT 1 FROM __new_keys GROUP BY {parts} HAVING count(*) > 1 LIMIT 1"));
+    Ok(!db.query_files(&repeats.to_string())?.is_empty())
+}
+
 /// Text such as `id = 7, visit = 2`, from names and their values.
 pub fn describe_key<'a>(parts: impl IntoIterator<Item = (&'a str, String)>) -> String {
     let part = |(name, value)| format!("{} || coalesce(({value})::VARCHAR, 'NULL')", literal(&format!("{name} = ")));

@@ -9,7 +9,7 @@ use super::source::Side;
 use crate::sql::types::Type;
 use crate::sql::{Column, Shape};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Slot {
     pub field: Field,
     /// How the column is read on each side.

@@ -33,6 +33,16 @@ pub mod merged {
     pub const BY_POSITION: i64 = 2;
 }
 
+/// What the stored bytes show of two sides, each of whose keys is unique.
+pub struct Reload {
+    /// The new side's columns that are the same in all rows that share a key.
+    pub unchanged: HashSet<ColumnId>,
+    /// Whether the new side is all of the table.
+    pub is_whole_table: bool,
+    /// If they are few: both sides without the rows that are the same on the other, and the most rows that one has.
+    pub rest: Option<([Arc<dyn Source>; 2], i64)>,
+}
+
 /// The rows that some steps removed, or those that they added. All but [`Self::images`] only makes a diff faster.
 pub trait Source: Any + Send + Sync {
     /// A relation called `name` with the columns `step`, `rid`, `merged`, and `c<id>` for each column. The names of its
@@ -57,6 +67,18 @@ pub trait Source: Any + Send + Sync {
     /// Those of `columns` that are proven equal in each of these rows and any of `new`'s that has its rowid.
     fn unchanged_in(&self, _new: &dyn Source, _columns: &[ColumnId]) -> Result<HashSet<ColumnId>> {
         Ok(HashSet::new())
+    }
+
+    /// Pairs these rows with `new`'s by the bytes of the `key` among `columns`, each of which is its id here and there.
+    /// None if that cannot be done, or if a rowid might pair rows too.
+    fn reloaded_in(
+        &self,
+        _new: &dyn Source,
+        _columns: &[[ColumnId; 2]],
+        _key: &[usize],
+        _shares_rowids: bool,
+    ) -> Result<Option<Reload>> {
+        Ok(None)
     }
 
     /// These rows beside those of `new` that have their rowid, if they are stored so: `step`, `rowid_old`, `rowid_new`,

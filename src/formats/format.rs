@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use super::data::Data;
 use super::labels::Labels;
+use super::output::Output;
 use super::reading::Reading;
 use super::selection::Selection;
 use super::stat::{Decode, Options};
 use crate::host::{Call, Connection, Result};
+use crate::sql::codebook::Codebook;
 
 pub trait Format: Sync {
     /// The first is the format's name. Messages list them all.
@@ -58,14 +60,23 @@ pub trait Format: Sync {
         false
     }
 
-    /// Returns the number of rows written.
-    fn write(&self, _call: &Call, _rows: &Selection, _labels: &Labels, _path: &str) -> Result<i64> {
+    fn write(&self, _call: &Call, _export: &Export) -> Result<Written> {
         bail!("a {} file cannot be written", self.title())
     }
 
     /// The labels as they would be read back, with no file written.
     fn round_trip(&self, _rows: &Selection, _labels: &Labels) -> Result<Labels> {
         bail!("a {} file cannot be written", self.title())
+    }
+
+    /// A display format as this one would write it, for a column of this type.
+    fn translate(&self, format: &str, _sql_type: &str) -> Option<String> {
+        Some(format.to_owned())
+    }
+
+    /// Whether a display format of its own is the one that it gives such a column unasked, which its reader leaves out.
+    fn is_plain(&self, _format: &str, _sql_type: &str, _read: &Codebook) -> bool {
+        false
     }
 
     /// As much of a column's label, or of the table's, as the format holds.
@@ -78,6 +89,21 @@ impl PartialEq for dyn Format {
     fn eq(&self, other: &Self) -> bool {
         self.name() == other.name()
     }
+}
+
+/// A file that is to be written.
+pub struct Export<'a> {
+    pub rows: &'a Selection,
+    pub labels: &'a Labels,
+    pub output: &'a Output<'a>,
+    /// What it gives as the time of its making.
+    pub time: chrono::DateTime<chrono::Utc>,
+}
+
+pub struct Written {
+    pub rows: i64,
+    /// What the format could not hold.
+    pub notes: Vec<String>,
 }
 
 /// What a load must allow for.
@@ -94,6 +120,8 @@ pub struct Habits {
     pub blank_is_null: bool,
     /// It loses the spaces at the end of a text.
     pub pads_text: bool,
+    /// It has the missing values `.A` to `.Z`.
+    pub tags_missing: bool,
 }
 
 pub struct Glance {

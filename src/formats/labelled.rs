@@ -1,15 +1,20 @@
 //! Tells a labelled file's format, and reads its labels.
 
 use std::collections::HashMap;
-use std::io::Read;
+use std::io::{BufRead, Read};
 use std::sync::Arc;
 
-use super::ALL;
 use super::format::{Format, alternatives};
 use super::labels::{Labels, merge};
-use super::package::open_dataset;
-use super::stat::{Options, Precision, Variable};
-use crate::host::{Connection, File, Result};
+use super::options::FileOptions;
+use super::package::{open_dataset, open_source};
+use super::sas7bdat::catalog;
+use super::stat::bytes::io_error;
+use super::stat::display::Display;
+use super::stat::{LabelBudget, Options, Precision, Variable, buffered};
+use super::{ALL, dataset_json};
+use crate::host::{Connection, Result};
+use crate::sql::codebook::Codebook;
 
 fn all() -> impl Iterator<Item = &'static dyn Format> {
     ALL.iter().copied().filter(|format| format.habits().has_labels)
@@ -25,7 +30,9 @@ pub fn by_extension(path: &str) -> Option<&'static dyn Format> {
 
 /// A format that can be written. Its later extensions name variants that are only read, such as `zsav`.
 pub fn writable(name: &str) -> Result<&'static dyn Format> {
-    let is_variant = |format: &dyn Format| format.extensions()[1..].iter().any(|own| own.eq_ignore_ascii_case(name));
+    let is_variant = |format: &dyn Format| {
+        format.extensions()[1..].iter().chain(&["xpt8"]).any(|own| own.eq_ignore_ascii_case(name))
+    };
     let Some(format) = named(name).filter(|format| format.can_write() && !is_variant(*format)) else {
         let names = alternatives(all().filter(|format| format.can_write()).map(|format| format.name().to_owned()));
         bail!("'{name}' is not a format that can be written. Use {names}, as the path's extension or as format :=")
@@ -33,11 +40,17 @@ pub fn writable(name: &str) -> Result<&'static dyn Format> {
     Ok(format)
 }
 
+/// How the files end that are written in a format that was asked for by this name.
+pub fn ending(format: &'static dyn Format, named: &str) -> &'static str {
+    if format == dataset_json::FORMAT && !named.eq_ignore_ascii_case("dsjc") { "json" } else { format.extensions()[0] }
+}
+
 /// What the file's first bytes say. An extension that says otherwise is an error.
 pub fn by_content(db: &Arc<Connection>, path: &str) -> Result<&'static dyn Format> {
     let mut start = Vec::new();
-    File::open(db, path)?.take(32).read_to_end(&mut start)?;
-    match (all().find(|format| format.begins(&start)), by_extension(path)) {
+    open_source(db, path)?.take(32).read_to_end(&mut start).map_err(|error| io_error(error).during(path))?;
+    let is_dataset = || dataset_json::is_dataset(&|| open_source(db, path)).then_some(dataset_json::FORMAT);
+    match (all().find(|format| format.begins(&start)).or_else(is_dataset), by_extension(path)) {
         (Some(found), named) if named.is_none_or(|named| named == found) => Ok(found),
         (Some(found), _) => bail!("{path} is misnamed: it holds .{0} data. Rename it to end in .{0}", found.name()),
         _ if start.is_empty() => bail!("{path} is empty"),
@@ -51,11 +64,31 @@ pub fn by_content(db: &Arc<Connection>, path: &str) -> Result<&'static dyn Forma
 
 pub fn extension(path: &str) -> &str {
     let path = if path.contains("://") { path.split_once('?').map_or(path, |(before, _)| before) } else { path };
-    path.rsplit_once('.').map_or("", |(_, extension)| extension)
+    path.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
-pub fn labels(db: &Arc<Connection>, path: &str, options: Options, scan_rows: bool) -> Result<Labels> {
-    by_content(db, path)?.labels(db, path, options, scan_rows)
+pub fn labels(db: &Arc<Connection>, path: &str, options: &FileOptions, scan_rows: bool) -> Result<Labels> {
+    let mut labels = by_content(db, path)?.labels(db, path, options.for_decoder()?, scan_rows)?;
+    let Some(path) = &options.catalog else { return Ok(labels) };
+    let (formats, mut budget) = (catalog(db, path, options.for_decoder()?)?, LabelBudget::default());
+    for label in labels.columns.iter_mut().filter_map(|(_, label)| label.as_mut()) {
+        let name = label.codebook.format.as_deref().and_then(Display::parse).map(|own| own.name.to_uppercase());
+        let Some(set) = name.and_then(|name| formats.get(&name)) else { continue };
+        budget.take(set)?;
+        label.codebook = Arc::new(Codebook { value_labels: set.clone(), ..Codebook::clone(&label.codebook) }.sorted());
+    }
+    Ok(labels)
+}
+
+pub fn catalog(db: &Arc<Connection>, path: &str, options: Options) -> Result<catalog::Formats> {
+    let read = || {
+        let mut input = buffered(&|| open_source(db, path))?;
+        if input.fill_buf()?.get(12..20) != Some(b"\xc2\xea\x81\x63\xb3\x14\x11\xcf") {
+            bail!("it is not a .sas7bcat file: it does not begin as one does");
+        }
+        catalog::read(input, options)
+    };
+    read().map_err(|error| error.during(path))
 }
 
 /// What all of some statistical files lose of a value.
@@ -70,13 +103,13 @@ impl Storage {
     }
 }
 
-pub fn storage(db: &Arc<Connection>, paths: &[String]) -> Result<Storage> {
+pub fn storage(db: &Arc<Connection>, paths: &[String], options: Options) -> Result<Storage> {
     let mut storage = Storage { pads_text: true, precisions: HashMap::new() };
     for path in paths {
         let format = by_content(db, path)?;
         let Some(decode) = format.decoder() else { continue };
         storage.pads_text &= format.habits().pads_text;
-        for Variable { name, precision, .. } in open_dataset(db, path, decode, Options::default())?.variables {
+        for Variable { name, precision, .. } in open_dataset(db, path, decode, options)?.variables {
             let shared = storage.precisions.entry(name.to_ascii_lowercase()).or_insert(precision);
             if *shared != precision {
                 *shared = Precision::Full;
@@ -87,6 +120,6 @@ pub fn storage(db: &Arc<Connection>, paths: &[String]) -> Result<Storage> {
 }
 
 /// The labels of files that are loaded together, with notes on all that they had besides.
-pub fn of_files(db: &Arc<Connection>, paths: &[String]) -> Result<Labels> {
-    merge(paths.iter().map(|path| labels(db, path, Options::default(), true)))
+pub fn of_files(db: &Arc<Connection>, paths: &[String], options: &FileOptions) -> Result<Labels> {
+    merge(paths.iter().map(|path| labels(db, path, options, true)))
 }

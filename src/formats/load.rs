@@ -1,24 +1,20 @@
 //! Files as people save them: the same table as from the clean file, or an error that names the cause.
 
-use super::ALL;
+use std::sync::Arc;
+
+use super::copies::from_copies;
 use super::data::Data;
 use super::format::{Format, alternatives};
 use super::options::FileOptions;
+use super::package::open_source;
+use super::path::file_name;
 use super::reading::Reading;
 use super::stat::text::encoding_labelled;
 use super::survey;
 use super::text::decode;
-use crate::host::{Connection, Error, Result};
+use super::{ALL, dataset_json, json};
+use crate::host::{Connection, Result};
 use crate::sql::literal;
-
-const DECODED_ROWS: &str = "temp.main.lakeledger_decoded";
-
-/// A file's name in lower case, without its folder or any `.gz`.
-fn file_name(path: &str) -> String {
-    // A URL may end in a query string.
-    let path = if path.starts_with("http") { path.split('?').next().unwrap_or(path) } else { path };
-    path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase().trim_end_matches(".gz").to_owned()
-}
 
 /// The format that a path's ending names, before any `.gz`.
 pub fn format_of(path: &str) -> Option<&'static dyn Format> {
@@ -27,10 +23,10 @@ pub fn format_of(path: &str) -> Option<&'static dyn Format> {
     ALL.iter().copied().find(|format| format.answers_to(ending))
 }
 
-/// A file's name in lower case, without its folder or its ending.
-pub fn stem(path: &str) -> String {
-    let name = file_name(path);
-    name.rsplit_once('.').map_or(&*name, |(stem, _)| stem).to_owned()
+/// The same for a file that exists. Only its content tells Dataset-JSON from other JSON.
+pub fn format_in(db: &Arc<Connection>, path: &str) -> Option<&'static dyn Format> {
+    let is_dataset = |format| format == json::FORMAT && dataset_json::is_dataset(&|| open_source(db, path));
+    format_of(path).map(|format| if is_dataset(format) { dataset_json::FORMAT } else { format })
 }
 
 /// Every ending that a load knows, for a message.
@@ -39,6 +35,9 @@ pub fn endings() -> String {
 }
 
 pub fn open(given: &Reading, format: &dyn Format, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
+    if format.decoder().is_some() {
+        return rows(given, format, paths, notes);
+    }
     let named = given.options.encoding.as_deref().and_then(encoding_labelled);
     let is_text = format.habits().is_text && (!format.habits().is_utf8 || named.is_some());
     let decode = |path: &String| match is_text {
@@ -52,35 +51,30 @@ pub fn open(given: &Reading, format: &dyn Format, paths: &[String], notes: &mut 
     if copies.iter().all(Option::is_none) {
         return rows(&reading, format, paths, notes);
     }
-    let read: Vec<String> = (copies.iter().zip(paths))
-        .map(|(copy, path)| copy.as_ref().map_or_else(|| path.clone(), |copy| copy.0.display().to_string()))
-        .collect();
-    let as_named =
-        |text: &str| read.iter().zip(paths).fold(text.to_owned(), |text, (copy, own)| text.replace(copy, own));
-    // The copies go when this returns.
-    let data = rows(&reading, format, &read, notes).and_then(|data| data.staged(given.db, DECODED_ROWS));
-    notes.iter_mut().for_each(|note| *note = as_named(note));
-    data.map_err(|error| Error::of_kind(error.kind, as_named(error.message())))
+    from_copies(given.db, &copies, paths, notes, |copies, notes| rows(&reading, format, copies, notes))
 }
 
 fn rows(reading: &Reading, format: &dyn Format, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
-    if paths.len() > 1 {
+    // A glance would not read them with their options.
+    if paths.len() > 1
+        && (format.decoder().is_none() || reading.options.encoding.is_none() && reading.options.as_numbers.is_empty())
+    {
         survey::note_gaps(reading.db, format, paths, notes)?;
     }
     format.rows(reading, paths, notes)
 }
 
 /// The files that a path or a glob matches, which are all of one format.
-pub fn find(db: &Connection, pattern: &str) -> Result<Option<(&'static dyn Format, Vec<String>)>> {
+pub fn find(db: &Arc<Connection>, pattern: &str) -> Result<Option<(&'static dyn Format, Vec<String>)>> {
     let paths = matching_files(db, pattern)?;
     let Some(first) = paths.first() else { return Ok(None) };
-    let Some(format) = format_of(first) else {
+    let Some(format) = format_in(db, first) else {
         bail!("{first} does not end in {}. Rename it, or read it in a query", endings())
     };
     // `read_labelled` reads any mix of the formats that have a decoder.
     let goes_with =
         |other: &'static dyn Format| other == format || (other.decoder().is_some() && format.decoder().is_some());
-    if let Some(other) = paths.iter().find(|path| !format_of(path).is_some_and(goes_with)) {
+    if let Some(other) = paths.iter().find(|path| !format_in(db, path).is_some_and(goes_with)) {
         bail!("{pattern} matches files of different formats, {first} and {other}. Narrow it, as in *.csv");
     }
     Ok(Some((format, paths)))

@@ -5,13 +5,16 @@
 //! SPSS and Stata do.
 
 mod csv;
+mod dataset_json;
 mod dta;
 mod json;
 mod parquet;
 mod sas7bdat;
 mod sav;
+mod xlsx;
 mod xpt;
 
+mod copies;
 mod data;
 mod format;
 pub mod labelled;
@@ -20,6 +23,7 @@ pub mod load;
 mod options;
 pub mod output;
 mod package;
+pub mod path;
 pub mod pipe;
 mod reading;
 pub mod selection;
@@ -30,12 +34,23 @@ pub mod union;
 
 pub use csv::explain;
 pub use data::{Data, check_names};
-pub use format::Format;
+pub use format::{Export, Format, Habits, Written};
 pub use options::FileOptions;
 pub use reading::{Casts, Hold, Reading, Wanted};
-pub use stat::{Options, Precision};
+pub use stat::MISSING_SUFFIX;
+pub use stat::Precision;
+pub use stat::display::is_display_format;
 pub use text::forms::without_point_zero;
 
 /// In the order in which messages list them.
-const ALL: &[&dyn Format] =
-    &[csv::FORMAT, json::FORMAT, parquet::FORMAT, xpt::FORMAT, sas7bdat::FORMAT, sav::FORMAT, dta::FORMAT];
+const ALL: &[&dyn Format] = &[
+    csv::FORMAT,
+    json::FORMAT,
+    xlsx::FORMAT,
+    parquet::FORMAT,
+    xpt::FORMAT,
+    sas7bdat::FORMAT,
+    sav::FORMAT,
+    dta::FORMAT,
+    dataset_json::FORMAT,
+];

@@ -1,12 +1,13 @@
 //! `file_options`.
 
-use crate::host::{FromValue, Result, Value};
+use super::stat::{Missing, Options};
+use crate::host::{Arguments, FromValue, Result, Value};
 use crate::sql::{join, literal};
 
 /// Far above any title block, and a bound on the lines that are held.
 const MAX_HEADER_LINE: i64 = 10_000;
 
-/// Answers to what a text file leaves open.
+/// Answers to what a file leaves open.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct FileOptions {
     pub encoding: Option<String>,
@@ -17,6 +18,11 @@ pub struct FileOptions {
     pub null_text: Vec<String>,
     pub all_text: bool,
     pub null_padding: bool,
+    pub sheet: Option<String>,
+    /// These and `encoding` are `read_labelled`'s.
+    pub as_numbers: Vec<String>,
+    pub missing: Missing,
+    pub catalog: Option<String>,
 }
 
 impl FromValue for FileOptions {
@@ -34,6 +40,40 @@ impl FromValue for FileOptions {
 }
 
 impl FileOptions {
+    pub const OF_READ_LABELLED: [&str; 4] = ["encoding", "as_numbers", "missing", "catalog"];
+
+    /// From a function's own arguments of those names.
+    pub fn from_arguments(args: &Arguments) -> Result<Self> {
+        let mut options = Self::default();
+        for name in Self::OF_READ_LABELLED {
+            let value: Option<Value> = args.optional(name)?;
+            value
+                .map_or(Ok(()), |value| options.set(name, &value))
+                .map_err(|error| error.during(format!("argument {name}")))?;
+        }
+        Ok(options)
+    }
+
+    /// Those that decide a read of the rows, as `read_labelled`'s arguments after the path.
+    pub fn of_read_labelled(&self) -> String {
+        let (encoding, missing) = (crate::sql::nullable(self.encoding.as_deref()), self.missing.name());
+        let as_numbers = join(self.as_numbers.iter().map(|name| literal(name)), ", ");
+        format!(", encoding := {encoding}, as_numbers := [{as_numbers}], missing := '{missing}'")
+    }
+
+    pub fn for_decoder(&self) -> Result<Options> {
+        Ok(Options { missing: self.missing, ..Options::with_encoding(self.encoding.as_deref())? })
+    }
+
+    /// Those that apply to text, or else those that apply to a statistical file.
+    pub fn only_for(&self, is_text: bool) -> Self {
+        let Self { encoding, as_numbers, missing, catalog, .. } = self.clone();
+        match is_text {
+            true => Self { as_numbers: Vec::new(), missing: Missing::Keep, catalog: None, ..self.clone() },
+            false => Self { encoding, as_numbers, missing, catalog, ..Self::default() },
+        }
+    }
+
     pub fn without_null_text(&self, text: &str) -> String {
         match join(self.null_text.iter().map(|null| literal(null)), ", ") {
             nulls if nulls.is_empty() => text.to_owned(),
@@ -61,9 +101,13 @@ impl FileOptions {
             "null_text" => self.null_text = Vec::from_value(value)?,
             "all_text" => self.all_text = bool::from_value(value)?,
             "null_padding" => self.null_padding = bool::from_value(value)?,
+            "sheet" => self.sheet = Some(text()?),
+            "as_numbers" => self.as_numbers = Vec::from_value(value)?,
+            "missing" => self.missing = Missing::named(&text()?)?,
+            "catalog" => self.catalog = Some(text()?),
             _ => bail!(
                 "no such option. There are encoding, separator, header_line, decimal_mark, day_first, null_text, \
-                 all_text and null_padding"
+                 all_text, null_padding, sheet, as_numbers, missing and catalog"
             ),
         }
         Ok(())

@@ -3,6 +3,7 @@
 //! `COPY` makes every file, so DuckDB's rules on access hold. Only the rename and the removal are ours: `COPY`'s own
 //! temporary name is fixed, may be another file's, and stays after some failures.
 
+use std::cell::Cell;
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
@@ -28,9 +29,12 @@ impl Drop for Scratch {
 
 /// Where a `COPY` is to go.
 pub struct Output<'a> {
-    path: &'a str,
+    pub path: &'a str,
     /// None where the file can only be written in place.
     temporary: Option<String>,
+    /// Some if the whole file is to wait for [`Self::publish`].
+    held: Option<Cell<Option<Scratch>>>,
+    is_rehearsal: bool,
 }
 
 impl<'a> Output<'a> {
@@ -38,7 +42,7 @@ impl<'a> Output<'a> {
         let is_remote = path.contains("://") && !path.starts_with("file://");
         let is_device = path == "/dev/stdout" || fs::metadata(path).is_ok_and(|found| !found.is_file());
         if is_remote || is_device {
-            return Ok(Self { path, temporary: None });
+            return Ok(Self { is_rehearsal: false, ..Self::rehearsal(path) });
         }
         // Fails unless DuckDB allows the final name too.
         File::open_if_present(db, path)?;
@@ -46,7 +50,30 @@ impl<'a> Output<'a> {
         let ending = [".gz", ".zst"].into_iter().find(|ending| path.ends_with(ending)).unwrap_or_default();
         let temporary = format!("{}{}{ending}", split(path).0, Scratch::unused_name());
         // `allowed_paths` may allow one name, and no other beside it.
-        Ok(Self { path, temporary: File::open_if_present(db, &temporary).is_ok().then_some(temporary) })
+        let temporary = File::open_if_present(db, &temporary).is_ok().then_some(temporary);
+        Ok(Self { path, temporary, held: None, is_rehearsal: false })
+    }
+
+    /// It meets every error that the rows can cause, and writes nothing.
+    pub fn rehearsal(path: &'a str) -> Self {
+        Self { path, temporary: None, held: None, is_rehearsal: true }
+    }
+
+    /// One of several files, which get their names only once all are whole.
+    pub fn held(self) -> Self {
+        Self { held: Some(Cell::default()), ..self }
+    }
+
+    pub fn publish(&self) -> Result<()> {
+        self.held.as_ref().and_then(Cell::take).map_or(Ok(()), |scratch| self.rename(&scratch))
+    }
+
+    fn rename(&self, scratch: &Scratch) -> Result<()> {
+        fs::rename(&scratch.0, scratch.0.with_file_name(split(self.path).1)).map_err(|error| self.unwritten(error))
+    }
+
+    fn unwritten(&self, error: std::io::Error) -> Error {
+        Error::from(error).during(format!("could not write {}", self.path))
     }
 
     /// If so, a failure may leave part of a file, and every error that the rows can cause must come first.
@@ -57,19 +84,30 @@ impl<'a> Output<'a> {
     /// Copies a parenthesised query, and returns the number of its rows.
     pub fn copy(&self, db: &Connection, query: &str, options: &str) -> Result<i64> {
         let copy = |to: &str| db.execute(&format!("COPY {query} TO {} ({options}, USE_TMP_FILE false)", literal(to)));
-        let Some(temporary) = &self.temporary else { return copy(self.path) };
+        let Some(temporary) = &self.temporary else { return if self.is_rehearsal { Ok(0) } else { copy(self.path) } };
         let name = split(self.path).1;
         let whole = || -> Result<i64> {
             let scratch = create(db, temporary)?;
             let rows = copy(temporary)?;
-            let rename = || {
-                fs::File::options().write(true).open(&scratch.0)?.sync_all()?;
-                fs::rename(&scratch.0, scratch.0.with_file_name(name))
-            };
-            rename().map(|()| rows).map_err(|error| Error::from(error).during(format!("could not write {}", self.path)))
+            fs::File::options()
+                .write(true)
+                .open(&scratch.0)
+                .and_then(|file| file.sync_all())
+                .map_err(|error| self.unwritten(error))?;
+            match &self.held {
+                Some(held) => held.set(Some(scratch)),
+                None => self.rename(&scratch)?,
+            }
+            Ok(rows)
         };
         whole().map_err(|error| Error::of_kind(error.kind, error.message().replace(split(temporary).1, name)))
     }
+}
+
+pub fn write_text(db: &Arc<Connection>, path: &str, text: &str) -> Result<()> {
+    let bytes = format!("(SELECT encode({}))", literal(text));
+    let written = Output::new(db, path).and_then(|output| output.copy(db, &bytes, "FORMAT blob"));
+    written.map(drop).map_err(|error| error.during(format!("could not write {path}")))
 }
 
 /// An empty file. DuckDB says where it is, having resolved `~` and `file://`.

@@ -45,3 +45,11 @@ pub fn write(call: &Call, output: &Output, blocks: Blocks) -> Result<()> {
     let prefix = format!("{}: ", NAME);
     copied.map(drop).map_err(|error| crate::host::Error::new(error.message().replacen(&prefix, "", 1)))
 }
+
+/// Where a failure would leave part of a file, the blocks are first made once for their errors.
+pub fn write_checked(call: &Call, output: &Output, blocks: impl Fn() -> Result<Blocks>) -> Result<()> {
+    if output.is_in_place() {
+        blocks()?.try_for_each(|block| block.map(drop))?;
+    }
+    write(call, output, blocks()?)
+}

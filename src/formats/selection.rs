@@ -40,3 +40,7 @@ pub fn exact_or_error(name: &str, exact: &str, value: &str, problem: &str) -> St
         &[("column", &ident(name)), ("exact", exact), ("value", value), ("before", &before), ("after", &after)],
     )
 }
+
+pub fn longer_than_declared(length: u32) -> String {
+    format!("is longer than its declared length of {length}. Raise or clear that with set_codebook")
+}

@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::data::check_names;
 use super::labelled::by_content;
 use super::load::matching_files;
 use super::package::open_dataset;
-use super::stat::{Dataset, Kind, Options};
-use crate::host::{Connection, Result, ResultColumn, Rows, Value};
+use super::stat::{Dataset, Kind, Missing, Options};
+use crate::host::{Ahead, Block, Connection, Result, ResultColumn, Rows};
 use crate::sql::{nearest, same_name};
+
+type Blocks = Box<dyn Iterator<Item = Result<Block>> + Send>;
 
 struct Reader {
     db: Arc<Connection>,
@@ -24,32 +27,39 @@ impl Reader {
             bail!("{path} is a {} file. Read it with read_{}", format.title(), format.name())
         };
         let mut dataset = open_dataset(&self.db, path, decode, self.options)?;
-        for variable in dataset.variables.iter_mut().filter(|variable| matches!(variable.kind, Kind::Temporal(..))) {
+        for variable in
+            dataset.variables.iter_mut().filter(|variable| matches!(variable.kind, Kind::Temporal(..) | Kind::Wide))
+        {
             if self.as_numbers.iter().any(|name| same_name(name, &variable.name)) {
                 variable.kind = Kind::Double;
             }
+        }
+        dataset.missing = self.options.missing;
+        if dataset.missing == Missing::Split {
+            let mut scanned = open_dataset(&self.db, path, decode, Options { skip_text: true, ..self.options })?;
+            if format.habits().tags_missing {
+                scanned.find_tags().map_err(|error| error.during(path))?;
+            }
+            let variables = dataset.variables.iter().zip(scanned.tagged);
+            dataset.splits =
+                variables.map(|(variable, is_tagged)| is_tagged || variable.codebook.declares_missing()).collect();
+            check_names(dataset.columns().iter().map(|(name, _)| name)).map_err(|error| error.during(path))?;
         }
         Ok(dataset)
     }
 
     /// A file's rows, with NULL in the columns that only other files have.
-    fn rows(&self, path: String, columns: &Columns) -> Result<impl Iterator<Item = Result<Vec<Value>>> + use<>> {
+    fn rows(&self, path: String, columns: &Columns, has_threads: bool) -> Result<Blocks> {
         let (mut dataset, mut grown) = (self.open(&path)?, columns.clone());
         let (places, width) = (grown.add(&path, &dataset)?, columns.list.len());
         if grown.list.len() != width {
             bail!("{path} changed while it was being read. Run the statement again");
         }
-        let in_place = places.iter().copied().eq(0..width);
-        let spread = move |cells: Vec<Value>| {
-            if in_place {
-                return cells;
-            }
-            let mut row = vec![Value::Null; width];
-            places.iter().zip(cells).for_each(|(&place, cell)| row[place] = cell);
-            row
-        };
-        let next = move || dataset.next_row().map_err(|error| error.during(&path)).transpose();
-        Ok(std::iter::from_fn(next).map(move |row| row.map(&spread)))
+        // A client's own file system may need a lock that the waiting thread holds.
+        let runs_ahead = has_threads && !path.contains("://");
+        let next = move || dataset.next_block().map_err(|error| error.during(&path)).transpose();
+        let blocks = std::iter::from_fn(next).map(move |block| Ok(block?.spread(&places, width)));
+        Ok(if runs_ahead { Box::new(Ahead::start(blocks)?) } else { Box::new(blocks) })
     }
 }
 
@@ -64,8 +74,7 @@ impl Columns {
     /// Where each of the file's variables goes.
     fn add(&mut self, path: &str, dataset: &Dataset) -> Result<Vec<usize>> {
         let mut places = Vec::new();
-        for variable in &dataset.variables {
-            let (name, sql_type) = (&variable.name, variable.kind.sql_type());
+        for &(ref name, sql_type) in &dataset.columns() {
             let place = *self.places.entry(name.to_ascii_lowercase()).or_insert(self.list.len());
             match self.list.get(place) {
                 None => self.list.push(ResultColumn::new(name, sql_type)),
@@ -112,14 +121,12 @@ impl Union {
         self.columns.list.clone()
     }
 
-    pub fn rows(self) -> Rows {
+    pub fn rows(self) -> Result<Rows> {
         let Self { reader, paths, columns } = self;
-        let of_file = move |path| -> Box<dyn Iterator<Item = _> + Send> {
-            match reader.rows(path, &columns) {
-                Ok(rows) => Box::new(rows),
-                Err(error) => Box::new(std::iter::once(Err(error))),
-            }
+        let has_threads = reader.db.value("SELECT current_setting('threads') > 1")?;
+        let of_file = move |path| {
+            reader.rows(path, &columns, has_threads).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
         };
-        Rows::Values(Box::new(paths.into_iter().flat_map(of_file)))
+        Ok(Rows::Blocks(Box::new(paths.into_iter().flat_map(of_file))))
     }
 }

@@ -2,9 +2,11 @@
 
 mod archive;
 mod comments;
+mod compare;
 mod help;
 mod history;
 mod labels;
+mod proof;
 mod snapshots;
 mod viewer;
 mod views;
@@ -42,6 +44,10 @@ pub const FUNCTIONS: &[&Function] = &[
     // Retention
     &archive::archive_history::FUNCTION,
     &archive::expire_history::FUNCTION,
+    // Proof
+    &proof::seal_history::FUNCTION,
+    &proof::verify_history::FUNCTION,
+    &proof::erase_rows::FUNCTION,
     // Comments and views
     &comments::set_table::FUNCTION,
     &comments::set_columns::FUNCTION,
@@ -55,6 +61,8 @@ pub const FUNCTIONS: &[&Function] = &[
     &labels::read_labelled::FUNCTION,
     &labels::export_labelled::FUNCTION,
     &labels::label_roundtrip::FUNCTION,
+    &labels::set_codebook::FUNCTION,
+    &labels::with_value_labels::FUNCTION,
     // Writes
     &write::db_write::FUNCTION,
     &write::db_write_all::FUNCTION,
@@ -62,6 +70,8 @@ pub const FUNCTIONS: &[&Function] = &[
     &write::replace_table::FUNCTION,
     &write::restore_table_version::FUNCTION,
     &write::revert_snapshot::FUNCTION,
+    // Comparing
+    &compare::compare_tables::FUNCTION,
     // Macros and help
     &write::install_macros::FUNCTION,
     &help::FUNCTION,
@@ -76,6 +86,7 @@ static WRITERS: &[&Declaration] = &[
     &views::drop_view::WRITER,
     // Labels
     &labels::copy_column_comments::WRITER,
+    &labels::set_codebook::WRITER,
     // Writes
     &write::db_write::WRITER,
     &write::db_write_all::WRITER,

@@ -5,15 +5,15 @@
 
 use std::sync::Arc;
 
-use super::blame_log::{Absence, log_changes, threads};
+use super::blame_log::{Absence, log_changes};
 use super::commits::{Commits, commits};
 use super::pairing::Doubt;
-use super::{History, Options};
+use super::{History, Options, Step};
 use crate::diff::{Side, describe_key};
-use crate::host::{Result, Rows};
+use crate::host::{Result, Rows, Value};
 use crate::lake::SnapshotId;
 use crate::sources::Rowids;
-use crate::sql::{Rel, fill, join};
+use crate::sql::{self, Rel, fill, join};
 
 /// A rowid never comes back once its row is deleted, so one that does was given out twice.
 const REUSED_ROWIDS: &str = "
@@ -23,10 +23,15 @@ const REUSED_ROWIDS: &str = "
         SELECT any_value(step) FROM ({state}) GROUP BY rid HAVING count(*) > 1
     )";
 
+/// Only an identity that some row took on or gave up needs following. Any other's last insert outweighs all before it.
+///
+/// A row's edits become two lists, as a join for each cell would cost most of the time.
 const BLAME: &str = "
     WITH RECURSIVE
     __state AS NOT MATERIALIZED ({state}),
-    starts AS MATERIALIZED (SELECT id, step, old_id FROM temp.lakeledger_log WHERE id IS NOT NULL AND id IS DISTINCT FROM old_id),
+    traded AS MATERIALIZED (SELECT unnest([id, old_id]) AS id FROM temp.lakeledger_log WHERE id <> old_id),
+    followed AS MATERIALIZED (FROM temp.lakeledger_log SEMI JOIN traded USING (id)),
+    starts AS MATERIALIZED (SELECT id, step, old_id FROM followed WHERE id IS DISTINCT FROM old_id),
     links AS MATERIALIZED (
         SELECT id, step, owner AS old_id, coalesce(max(start) OVER (PARTITION BY owner ORDER BY place ASC), -1) AS old_step
         FROM (
@@ -36,33 +41,38 @@ const BLAME: &str = "
         QUALIFY id IS NOT NULL
     ),
     lives(current, id, step) AS (
-        SELECT id, id, coalesce(max(starts.step), -1) FROM temp.lakeledger_log LEFT JOIN starts USING (id)
-        WHERE id IS NOT NULL GROUP BY id
+        SELECT id, id, coalesce(max(starts.step), -1) FROM followed LEFT JOIN starts USING (id) GROUP BY id
         UNION ALL
         SELECT current, old_id, old_step FROM lives JOIN links USING (id, step)
     ),
     events AS (
         SELECT id, step AS snapshot, kind, threads, doubted,
                coalesce(max(step) FILTER (id IS DISTINCT FROM old_id) OVER (PARTITION BY id ORDER BY step ASC), -1) AS began
-        FROM temp.lakeledger_log WHERE kind <> 'delete'
+        FROM followed
     ),
     owned AS MATERIALIZED (
         SELECT current, snapshot, kind, threads, doubted FROM events JOIN lives ON events.id = lives.id AND began = step
+        UNION ALL
+        SELECT id, step, kind, threads, doubted FROM temp.lakeledger_log ANTI JOIN traded USING (id) WHERE kind <> 'delete'
     ),
     inserted AS (
         SELECT current, max(snapshot) FILTER (kind = 'insert') AS inserted, max(snapshot) FILTER (doubted) AS doubted_at
         FROM owned WHERE kind = 'insert' OR doubted GROUP BY current
     ),
     edited AS (
-        SELECT current, thread, max(snapshot) AS edited
-        FROM (SELECT current, snapshot, unnest(threads) AS thread FROM owned) GROUP BY current, thread
+        SELECT current, list(place) AS places, list(snapshot) AS edits FROM (
+            SELECT current, thread, max(snapshot) AS snapshot
+            FROM (SELECT current, snapshot, unnest(threads) AS thread FROM owned) GROUP BY current, thread
+        ) JOIN {places} USING (thread) GROUP BY current
     ),
     cells AS (
         SELECT *, unnest({positions}) AS position
-        FROM (SELECT * EXCLUDE (step), {id} AS current FROM __state) LEFT JOIN inserted USING (current)
+        FROM (SELECT * EXCLUDE (step), {id} AS current FROM __state)
+        LEFT JOIN inserted USING (current) LEFT JOIN edited USING (current)
     )
-    SELECT cells.*, greatest(inserted, edited, ({added})[position + 1]{returns}) AS step
-    FROM cells LEFT JOIN edited ON cells.current = edited.current AND ({threads})[position + 1] = edited.thread";
+    SELECT * EXCLUDE (places, edits),
+           greatest(inserted, edits[list_position(places, position)], ({added})[position + 1]{returns}) AS step
+    FROM cells";
 
 /// An edit after the doubt settles it.
 const DOUBTED: &str =
@@ -74,16 +84,22 @@ pub fn blame(history: &Arc<History>) -> Result<Rows> {
     let Some(now) = history.rows_now()? else { return Ok(Rows::values(Vec::new())) };
     let (state, rows) = (&now.pairs, now.pairs.with_moved_rows().to_string());
     let absences = history.absences(&steps);
-    log_changes(history, &steps, &absences)?;
-    if history.options.strict && !fields.key.is_empty() {
-        history.check_key_at_end(i64::MAX / 2)?;
+    // The filter chooses current rows. If one of them did not always match, its earlier changes are needed too. The log
+    // shows a row's entry, unless a change of columns brought it about.
+    let alters = |step: &Step| step.structural && !history.is_plain_rebuild(step);
+    let mut needs_all = fields.filter.is_some() && steps.iter().skip(1).any(alters);
+    if !needs_all {
+        log_changes(history, &steps, &absences)?;
+        needs_all =
+            fields.filter.is_some() && db.value("SELECT count(*) > 0 FROM temp.lakeledger_log WHERE entered")?;
     }
-    // The filter chooses current rows. If one of them did not always match, its earlier changes are needed too.
-    let entered = "SELECT count(*) > 0 FROM temp.lakeledger_log WHERE entered";
-    if fields.filter.is_some() && (steps.iter().skip(1).any(|step| step.structural) || db.value(entered)?) {
+    if needs_all {
         let options = Options { row_filter: None, ..history.options.clone() };
         let unfiltered = History::open(&history.lake, history.table.clone(), history.range, options)?;
         log_changes(&unfiltered, &steps, &absences)?;
+    }
+    if history.options.strict && !fields.key.is_empty() {
+        history.check_key_at_end(i64::MAX / 2)?;
     }
     if fields.key.is_empty() && history.options.strict {
         let restart = steps.iter().rfind(|step| step.rowids == Rowids::Replaced).map_or(-1, |step| step.snapshot.id.0);
@@ -94,13 +110,28 @@ pub fn blame(history: &Arc<History>) -> Result<Rows> {
         }
     }
     let positions = (0..state.batch.slots.len()).filter(|&at| state.batch.slots[at].compared);
+    // DuckDB prunes no column beneath a materialized CTE, and each one here would be copied for every cell.
+    let key = state
+        .batch
+        .slots
+        .iter()
+        .enumerate()
+        .filter(|(_, slot)| fields.key.iter().any(|part| part.thread == slot.field.thread));
+    let texts = state
+        .batch
+        .slots
+        .iter()
+        .enumerate()
+        .map(|(at, slot)| if slot.compared { format!("n{at}::VARCHAR") } else { "NULL".into() });
+    let (key, texts) = (join(key.map(|(at, _)| format!(", o{at}, n{at}")), ""), join(texts, ", "));
+    let rows = format!("SELECT step, rid, kind{key}, [{texts}]::VARCHAR[] AS texts FROM ({rows})");
     let blamed = credit_cells(history, &now, &rows, &format!("[{}]::INTEGER[]", join(positions, ", ")), &absences)?;
     let cells = Rel::new("__blamed", blamed)
         .select()
         .join(commits(&steps), "step")
         .column("rowid", "rid")
         .column("column_name", state.cell_name())
-        .column("value", state.cell_text(Side::New))
+        .column("value", "texts[position + 1]")
         .column("snapshot_id", "step")
         .column("snapshot_time", "snapshot_time")
         .column("author", "author")
@@ -127,6 +158,8 @@ pub(super) fn credit_cells(
         let (position, until) = (slots.iter().position(|slot| slot.field.thread == gap.thread)?, gap.until);
         Some(format!(", CASE WHEN position = {position} AND inserted > {} THEN {until} END", gap.last_seen?))
     });
+    let places =
+        Vec::from_iter((0..).zip(slots).map(|(at, slot)| vec![Value::Int(slot.field.thread.0 as i64), Value::Int(at)]));
     let blamed = fill(
         BLAME,
         &[
@@ -135,7 +168,7 @@ pub(super) fn credit_cells(
             ("positions", positions),
             ("added", &format!("[{}]::BIGINT[]", join(added, ", "))),
             ("returns", &join(returns, "")),
-            ("threads", &threads(state, &[])),
+            ("places", &sql::rows(&["thread INTEGER", "place INTEGER"], &places)),
         ],
     );
     if history.options.strict

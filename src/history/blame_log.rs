@@ -47,7 +47,7 @@ pub(super) fn log_changes(history: &Arc<History>, steps: &[Step], absences: &[Ab
         Ok(history.changes_in(steps, ChangeTypes::ALL)?.needing(need).despite_repeated_keys())
     };
     db.execute(LOG)?;
-    for batch in changes(steps.to_vec(), Need::UpdatedCells)? {
+    for batch in changes(steps.to_vec(), Need::Moves)? {
         let batch = batch?;
         let (pairs, rows) = (&batch.pairs, batch.pairs.with_moved_rows().to_string());
         let (id, old_id) = (history.identity(&batch, Side::New)?, history.identity(&batch, Side::Old)?);
@@ -86,7 +86,7 @@ pub(super) fn log_changes(history: &Arc<History>, steps: &[Step], absences: &[Ab
 }
 
 /// Each slot's thread, or -1 for those that are `left_out`.
-pub(super) fn threads(pairs: &Pairs, left_out: &[Thread]) -> String {
+fn threads(pairs: &Pairs, left_out: &[Thread]) -> String {
     let number = |thread: Thread| if left_out.contains(&thread) { -1 } else { thread.0 as i64 };
     format!("[{}]::INTEGER[]", join(pairs.batch.slots.iter().map(|slot| number(slot.field.thread)), ", "))
 }

@@ -8,7 +8,7 @@ use super::{History, Step};
 use crate::diff::{Batch, ChangeTypes, Need, Pairs, Side, Slot};
 use crate::host::{Query, Result, Rows};
 use crate::lake::{Column, SnapshotId};
-use crate::sources::{Rowids, Window};
+use crate::sources::{Rebuilt, Rowids, Window};
 
 /// Batches start small, so that a `LIMIT` reads little, and grow, so that a long range takes few queries.
 const FIRST_BATCH_ROWS: i64 = 10_000;
@@ -87,11 +87,43 @@ impl History {
         }))
     }
 
+    /// Whether a step only put a table with the same columns in the place of another, and those columns then stayed.
+    pub(super) fn is_plain_rebuild(&self, step: &Step) -> bool {
+        let (Some(old), Some(new), None) = (step.old, step.new, step.blur) else { return false };
+        let (had, has) = (self.eras[old].columns_at(step.window.before), self.eras[new].columns_at(step.window.after));
+        let stays = self.eras[new]
+            .columns
+            .changes()
+            .iter()
+            .all(|&at| at <= step.window.after || !self.eras[new].span.contains(at));
+        old != new && stays && had.is_ok_and(|had| has.is_ok_and(|has| had == has))
+    }
+
+    /// The batch of several plain rebuilds, if their files can be read together.
+    fn rebuilds(&self, steps: &[Step], slots: Vec<Slot>) -> Result<Option<Batch>> {
+        let (mut versions, mut rows) = ([Vec::new(), Vec::new()], 0);
+        for step in steps {
+            let (Some([old, new]), Window { before, after, .. }) = (step.eras(), step.window) else { return Ok(None) };
+            let mut most = 0;
+            for (versions, (era, at)) in versions.iter_mut().zip([(old, before), (new, after)]) {
+                versions.push((self.storage(era)?, at, after));
+                most = most.max(self.storage(era)?.most_rows(Side::New, &[Window::state(at)])?);
+            }
+            rows += most;
+        }
+        let columns: Vec<&Column> = slots.iter().map(|slot| &slot.new).collect();
+        let (old, new) = (Rebuilt::source(&versions[0], &columns)?, Rebuilt::source(&versions[1], &columns)?);
+        Ok(old.zip(new).map(|(old, new)| Batch::new(slots, [Some(old), Some(new)], rows)))
+    }
+
     /// The batch of these steps, or None if they cannot be read in one query.
     pub(super) fn batch(&self, steps: &[Step]) -> Result<Option<Batch>> {
         let (first, last) = (&steps[0], &steps[steps.len() - 1]);
         let Some([old, new]) = first.eras() else { return Ok(None) };
         let slots = self.slots(first, last)?;
+        if steps.len() > 1 && old != new {
+            return self.rebuilds(steps, slots);
+        }
         let whole = first.old != first.new || slots.iter().any(Slot::is_swapped);
         let (mut sources, mut rows) = ([None, None], 0);
         let keyed = Batch::new(slots.clone(), [None, None], 0).key_slots(&self.fields).is_some();
@@ -158,12 +190,8 @@ impl Changes {
             if let Some(first) = taken.first() {
                 let keyless = |step: &Step| self.keyless.contains(&step.snapshot.id);
                 let same_schema = step.new == first.new && schema_ends.is_none_or(|end| step.snapshot.id < end);
-                if !(plain(first)
-                    && plain(step)
-                    && same_schema
-                    && keyless(first) == keyless(step)
-                    && rows <= self.budget)
-                {
+                let is_alike = plain(first) && plain(step) && same_schema || self.are_like_rebuilds(first, step)?;
+                if !is_alike || keyless(first) != keyless(step) || rows > self.budget {
                     break;
                 }
             } else if let Some(era) = step.new {
@@ -177,6 +205,20 @@ impl Changes {
         Ok(taken)
     }
 
+    /// A reader of whole rows looks to a batch's first step for their table, so it takes rebuilds one by one.
+    fn are_like_rebuilds(&self, first: &Step, step: &Step) -> Result<bool> {
+        let history = &self.history;
+        let fits = |step: &Step| -> Result<bool> {
+            let (Some([old, new]), true) = (step.eras(), history.is_plain_rebuild(step)) else { return Ok(false) };
+            Ok(Rebuilt::takes(history.storage(old)?, step.window.before)
+                && Rebuilt::takes(history.storage(new)?, step.window.after))
+        };
+        Ok(self.need != Need::Rows
+            && fits(first)?
+            && fits(step)?
+            && history.slots(first, first)? == history.slots(step, step)?)
+    }
+
     fn put_back(&mut self, steps: Vec<Step>) {
         steps.into_iter().rev().for_each(|step| self.steps.push_front(step));
     }
@@ -185,6 +227,12 @@ impl Changes {
         let mut steps = self.take_steps()?;
         while !steps.is_empty() {
             if let Some(batch) = self.history.batch(&steps)? {
+                let (table, through) = (self.history.table.display_name(), steps[steps.len() - 1].snapshot.id);
+                let left = self.steps.len();
+                self.history
+                    .lake
+                    .db
+                    .log_stage(format_args!("{table}: reading through snapshot {through}, commits left: {left}"));
                 return Ok(Some((batch, steps)));
             }
             // Halving finds the steps that can still be read together.
@@ -199,6 +247,10 @@ impl Changes {
             let (db, fields) = (&self.history.lake.db, &self.history.fields);
             if self.history.options.strict && batch.key_slots(fields).is_none() {
                 self.history.check_archived_rowids(&steps)?;
+            }
+            let batch = batch.without_reloaded(fields, self.need)?;
+            if batch.leaves_key_unique && self.history.settle(self.history.range.end)?.id == steps[0].snapshot.id {
+                self.unchecked = None;
             }
             let near = batch.around_hits(db, fields)?;
             match self.history.pairing(&batch, near.as_ref(), &steps, &mut self.keyless, self.tolerant)? {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::pairing::{Doubt, restarted};
+use super::statistics::misstated;
 use super::steps::Blur;
 use super::{History, Options, Step, Witness, stored_key};
 use crate::diff::{ChangeTypes, Side, probe, probe_rowids};
@@ -10,6 +11,7 @@ use crate::host::Result;
 use crate::lake::store::{self, Amendment};
 use crate::lake::{Lake, Object, Range, SnapshotId};
 use crate::sources::LossKind;
+use crate::sql::literal;
 
 pub struct Finding {
     pub snapshot: SnapshotId,
@@ -21,9 +23,8 @@ impl Finding {
     /// An error is a stretch of history that cannot be trusted. `keyed` says that the table has a stored key.
     pub fn severity(&self, keyed: bool) -> &'static str {
         match self.finding {
-            "expired_gap" | "folded_deletes" | "flushed_rows" | "repeated_key" | "mismatch" | "archive_mismatch" => {
-                "error"
-            }
+            "expired_gap" | "folded_deletes" | "flushed_rows" | "repeated_key" | "mismatch" | "archive_mismatch"
+            | "unfinished_erasure" => "error",
             "repeated_rowids" | "renumbered_rows" if !keyed => "error",
             "repeated_rowids" | "renumbered_rows" | "rebuilt" | "archived_by_key" if keyed => "info",
             "dropped" | "archived" => "info",
@@ -53,6 +54,19 @@ pub fn expired_tags(lake: &Lake, range: Range) -> Result<Vec<Finding>> {
         }
     }
     Ok(found)
+}
+
+/// Each with its table's name.
+pub fn unfinished_erasures(lake: &Lake) -> Result<Vec<(String, Finding)>> {
+    let found = |erasure: store::Erasure| {
+        let detail = format!(
+            "an erasure was cut short, and its rows may still be stored. Call erase_rows again with the same filter, and the \
+             reason {}",
+            literal(&erasure.reason.unwrap_or_default())
+        );
+        (erasure.table_name, Finding { snapshot: erasure.first_snapshot, finding: "unfinished_erasure", detail })
+    };
+    Ok(store::erasures(lake)?.into_iter().filter(|erasure| !erasure.is_finished).map(found).collect())
 }
 
 /// For each table, whether it has a stored key, and what was found.
@@ -93,7 +107,9 @@ fn check_table(
 ) -> Result<Vec<Finding>> {
     let (first, last, mut found) = (histories[0].clone(), histories[histories.len() - 1].clone(), Vec::new());
     let (lake, table, range, name) = (&last.lake, &last.table, last.range, last.table.display_name());
-    let lineage = lake.lineage(table);
+    lake.db.log_stage(format_args!("{name}: checking"));
+    // The rows of a table that the range did not touch say nothing about the range.
+    let (lineage, mut reads_rows) = (lake.lineage(table), deep || range.start.is_none());
     for (index, (history, names)) in histories.iter().zip(lineage.chunk_by(|a, b| a.id == b.id)).enumerate() {
         if index > 0 && range.contains(names[0].span.begin) {
             let detail =
@@ -105,7 +121,10 @@ fn check_table(
             check_commit(history, step, amendments, &mut found)?;
         }
         check_reloads(history, &steps, index > 0, &mut found)?;
-        check_rowids(history, steps, &mut found)?;
+        reads_rows |= !steps.is_empty();
+        if reads_rows {
+            check_rowids(history, steps, &mut found)?;
+        }
     }
     let (oldest, began) = (first.lake.oldest, first.eras[0].span.begin);
     if oldest.0 > 0 && range.start.is_none_or(|start| start <= oldest) && began <= oldest {
@@ -121,7 +140,7 @@ fn check_table(
         found.push(Finding { snapshot: end, finding: "dropped", detail });
     }
     if let Some(keyed) = keyed {
-        for repeat in if keyed.fields.key.is_empty() { Vec::new() } else { keyed.repeated_keys()? } {
+        for repeat in if keyed.fields.key.is_empty() || !reads_rows { Vec::new() } else { keyed.repeated_keys()? } {
             let others = if repeat.keys > 1 {
                 format!(", and likewise for {} more keys", repeat.keys - 1)
             } else {
@@ -145,6 +164,13 @@ fn check_table(
                  gives. One of the two is wrong here: please report it"
             );
             found.push(Finding { snapshot, finding: "mismatch", detail });
+        }
+        let snapshot = history.range.end;
+        for what in if history.exists_at(snapshot) { misstated(history, snapshot)? } else { Vec::new() } {
+            let detail = format!(
+                "the catalog's statistics misstate {what}, so a query of {name} can miss rows. table_at does not use them"
+            );
+            found.push(Finding { snapshot, finding: "wrong_statistics", detail });
         }
     }
     found.sort_by_key(|finding| (finding.snapshot, finding.finding));

@@ -1,7 +1,7 @@
 //! Decides from the probe's facts how a batch's rows are paired, or refuses.
 
 use super::{History, Step};
-use crate::diff::{Batch, Facts, Matching, Pairing, probe, probe_rowids};
+use crate::diff::{Batch, Facts, Matching, Pairing, may_repeat, probe, probe_rowids};
 use crate::host::{Error, Result};
 use crate::lake::SnapshotId;
 use crate::sources::{Rowids, Window};
@@ -81,6 +81,9 @@ impl History {
             }
             return Ok(Some(Pairing::NEVER));
         }
+        if key.is_some() && paired && batch.unchanged_by_key.is_some() {
+            return Ok(Some(Pairing { matching: Matching::Key, only_hits: false, facts: None }));
+        }
         // The filter may reach the scans if it splits no pair: if each row that it keeps has its partner kept too.
         let mut facts = Vec::new();
         let mut only_hits = false;
@@ -128,6 +131,9 @@ impl History {
         let Some(key) = batch.key_slots(&self.fields) else { return Ok(()) };
         if batch.rows <= ALWAYS_CHECK_KEY_ROWS.max(changed * 2) {
             let batch = batch.around_hits(&self.lake.db, &self.fields)?.unwrap_or(batch);
+            if !may_repeat(&self.lake.db, &batch, &key, &self.fields)? {
+                return Ok(());
+            }
             for facts in probe(&self.lake.db, &batch, &key, &self.fields, true)? {
                 if let Some(key) = facts.repeated.filter(|_| !facts.only_blank_repeats) {
                     return Err(self.refuse_repeat(SnapshotId(facts.step), &key));

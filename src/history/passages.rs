@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::pairing::Doubt;
 use super::steps::Blur;
 use super::{History, Options, Step};
-use crate::diff::{ChangeTypes, Side, Source};
+use crate::diff::{Batch, ChangeTypes, Side, Slot, Source};
 use crate::host::{Call, Result};
-use crate::lake::{Column, Lake, Object, Range, SnapshotId};
+use crate::lake::{Column, Lake, Object, ObjectId, Range, SnapshotId};
 use crate::sources::archived::Record;
 use crate::sources::{Deeds, Store, Window};
 
@@ -56,6 +56,45 @@ impl History {
     /// Whether DuckLake has not kept the table's rows as of a snapshot.
     pub fn is_lost_at(&self, at: SnapshotId) -> Result<bool> {
         Ok(self.store()?.losses()?.iter().any(|loss| (loss.first..loss.last).contains(&at)))
+    }
+
+    pub fn has_table(&self, table: ObjectId) -> bool {
+        self.eras.iter().any(|era| era.table().id == table)
+    }
+
+    /// The table ids of a step's two sides.
+    pub fn tables_of(&self, step: &Step) -> [ObjectId; 2] {
+        step.eras().unwrap_or_default().map(|era| self.eras[era].table().id)
+    }
+
+    /// Any rows in the columns that one of its table ids had at a snapshot, as the new side of a batch.
+    pub fn batch_of(&self, table: ObjectId, at: SnapshotId, rows: Arc<dyn Source>) -> Result<Batch> {
+        let Some(era) = self.eras.iter().rposition(|era| era.table().id == table) else {
+            bail!("internal error, please report it: the table with id {table} is no part of this history")
+        };
+        let columns = self.eras[era].columns_at(at)?;
+        let slots = Slot::all(&self.fields, [&columns, &columns], false, |field, _, column| {
+            self.replacements(field, era, column)
+        });
+        Ok(Batch::new(slots, [None, Some(rows)], i64::MAX))
+    }
+
+    /// Fails unless rowids follow each row through all these steps.
+    pub fn require_rowids(self: &Arc<Self>, steps: &[Step]) -> Result<()> {
+        let outdated = (!self.rowids_hold()?).then_some((self.range.end, Doubt::Outdated));
+        let doubt = self.rowid_doubts(steps.to_vec())?.first().copied().or(outdated);
+        doubt.map_or(Ok(()), |(step, doubt)| Err(self.refuse(step, doubt)))
+    }
+
+    /// Fails if the archive left out rows that its key paired, though their rowids differed.
+    pub fn require_archived_rowids(self: &Arc<Self>) -> Result<()> {
+        let steps = self.steps()?;
+        self.check_archived_rowids(&steps).and_then(|()| self.require_rowids(&steps))
+    }
+
+    /// Those of these steps in which a rowid may not say which old row a new one was.
+    pub fn steps_without_rowids(self: &Arc<Self>, steps: Vec<Step>) -> Result<Vec<SnapshotId>> {
+        Ok(self.rowid_doubts(steps)?.into_iter().map(|(step, _)| step).collect())
     }
 
     fn deeds(&self, step: &Step) -> Result<Deeds> {

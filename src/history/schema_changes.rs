@@ -44,6 +44,8 @@ impl History {
                     |thread: Option<Thread>| [&had, &has].map(|all| all.get(&thread).map(|&text| text.to_owned()));
                 let [was, is] = comments(None);
                 events.compare("comment_changed", None, was, is);
+                let codebooks = |era: usize, at| self.lake.codebooks_at(self.eras[era].table().id, at);
+                let (mut coded, mut recoded) = (codebooks(old, before)?, codebooks(new, after)?);
                 let chosen: HashSet<Thread> = self.fields.compared.iter().map(|field| field.thread).collect();
                 let (mut old, mut new) = (self.eras[old].columns_at(before)?, self.eras[new].columns_at(after)?);
                 [&mut old, &mut new].into_iter().for_each(|side| side.retain(|(thread, _)| chosen.contains(thread)));
@@ -59,6 +61,9 @@ impl History {
                     let [was, is] = comments(Some(*thread));
                     let was = was.filter(|_| before.is_some());
                     events.compare("comment_changed", Some(&column.name), was, is);
+                    let was = before.and_then(|was| coded.remove(&was.id)).unwrap_or_default();
+                    let [was, is] = was.differences(&recoded.remove(&column.id).unwrap_or_default());
+                    events.compare("codebook_changed", Some(&column.name), was, is);
                 }
             }
             (None, None) => {}

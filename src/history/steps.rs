@@ -163,7 +163,11 @@ impl History {
         let (table, storage) = (self.eras[era].table().id, self.storage(era)?);
         let commented = || self.comments.iter().any(|own| own.object == table && own.span.bounds().any(|at| at == id));
         let said = snapshot.touch(table);
-        let altered = named || said.altered || storage.live.is_reshaped_at(id) || commented();
+        let altered = named
+            || said.altered
+            || storage.live.is_reshaped_at(id)
+            || commented()
+            || self.lake.is_recoded_at(table, id)?;
         Ok(Acts { rows: storage.deeds(snapshot)?, altered })
     }
 

@@ -131,7 +131,7 @@ fn claims(history: &Arc<History>, steps: &[Step]) -> Result<BTreeMap<SnapshotId,
 }
 
 /// The steps in which leaving out the columns that seem unchanged would hide an edit.
-fn skipped_edits(history: &Arc<History>, steps: &[Step]) -> Result<Vec<SnapshotId>> {
+pub fn skipped_edits(history: &Arc<History>, steps: &[Step]) -> Result<Vec<SnapshotId>> {
     let mut balance = BTreeMap::<SnapshotId, i64>::new();
     for (need, sign) in [(Need::Rows, 1), (Need::UpdatedCells, -1)] {
         for batch in history.changes_in(steps.to_vec(), ChangeTypes::UPDATES)?.needing(need) {

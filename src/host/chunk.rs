@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use libduckdb_sys as ffi;
 
+use super::block::SHORT_BYTES;
 use super::handle::Owned;
 use super::types::LogicalType;
-use super::{Result, Row, Value};
+use super::{Block, Datum, Result, Row, Value};
 
 /// A flat chunk fetched from a result.
 pub struct Chunk(pub Owned<ffi::_duckdb_data_chunk>);
@@ -90,14 +91,18 @@ impl Vector {
     }
 
     /// # Safety
+    /// The vector holds texts or blobs, and `index` is within its capacity.
+    unsafe fn assign(&self, index: usize, bytes: &[u8]) {
+        let (data, length) = (bytes.as_ptr().cast(), bytes.len() as u64);
+        // SAFETY: the caller's promise, and DuckDB copies the bytes.
+        unsafe { ffi::duckdb_vector_assign_string_element_len(self.raw, index as u64, data, length) }
+    }
+
+    /// # Safety
     /// `index` is within the vector's capacity.
     pub unsafe fn write(&self, index: usize, value: &Value) -> Result<()> {
         // SAFETY: each arm writes the physical type of its logical type, and a list's child is grown first.
         unsafe {
-            let assign = |bytes: &[u8]| {
-                let (data, length) = (bytes.as_ptr().cast(), bytes.len() as u64);
-                ffi::duckdb_vector_assign_string_element_len(self.raw, index as u64, data, length);
-            };
             match (self.id, value) {
                 (_, Value::Null) => {
                     ffi::duckdb_vector_ensure_validity_writable(self.raw);
@@ -110,9 +115,9 @@ impl Vector {
                 }
                 (id, Value::Int(value)) if is_int64(id) => *self.slot(index) = *value,
                 (ffi::DUCKDB_TYPE_DUCKDB_TYPE_DOUBLE, Value::Double(value)) => *self.slot(index) = *value,
-                (ffi::DUCKDB_TYPE_DUCKDB_TYPE_VARCHAR, Value::Text(text)) => assign(text.as_bytes()),
-                (ffi::DUCKDB_TYPE_DUCKDB_TYPE_BLOB, Value::Blob(bytes)) => assign(bytes),
-                (ffi::DUCKDB_TYPE_DUCKDB_TYPE_LIST, Value::List(items)) => {
+                (ffi::DUCKDB_TYPE_DUCKDB_TYPE_VARCHAR, Value::Text(text)) => self.assign(index, text.as_bytes()),
+                (ffi::DUCKDB_TYPE_DUCKDB_TYPE_BLOB, Value::Blob(bytes)) => self.assign(index, bytes),
+                (ffi::DUCKDB_TYPE_DUCKDB_TYPE_LIST | ffi::DUCKDB_TYPE_DUCKDB_TYPE_MAP, Value::List(items)) => {
                     let (offset, length) = (ffi::duckdb_list_vector_get_size(self.raw), items.len() as u64);
                     ffi::duckdb_list_vector_reserve(self.raw, offset + length);
                     ffi::duckdb_list_vector_set_size(self.raw, offset + length);
@@ -136,6 +141,47 @@ impl Vector {
         }
         Ok(())
     }
+}
+
+/// Writes the projected columns of a block, and returns its row count.
+///
+/// # Safety
+/// `output` has a flat vector of `duckdb_vector_size` rows for each projected column.
+pub unsafe fn write_block(block: &Block, projection: &[usize], output: ffi::duckdb_data_chunk) -> Result<usize> {
+    // SAFETY: the caller's promise. The rows fit, and each arm writes the physical type of its logical type.
+    unsafe {
+        if block.rows().len() > ffi::duckdb_vector_size() as usize {
+            bail!("internal error: a block has more rows than a vector");
+        }
+        let target = |(column, &position)| {
+            let vector = Vector::new(ffi::duckdb_data_chunk_get_vector(output, column));
+            (position, vector.slot::<u8>(0), vector)
+        };
+        let targets: Vec<_> = (0..).zip(projection).map(target).collect();
+        for (index, row) in block.rows().enumerate() {
+            for (position, data, vector) in &targets {
+                match (vector.id, &row[*position]) {
+                    (ffi::DUCKDB_TYPE_DUCKDB_TYPE_DOUBLE, Datum::Double(value)) => {
+                        *data.cast::<f64>().add(index) = *value
+                    }
+                    // The inlined form of `duckdb_string_t`.
+                    (ffi::DUCKDB_TYPE_DUCKDB_TYPE_VARCHAR, Datum::Short(length, bytes)) => {
+                        let slot = data.cast::<ffi::duckdb_string_t>().add(index).cast::<u32>();
+                        *slot = u32::from(*length).min(SHORT_BYTES as u32);
+                        *slot.add(1).cast() = *bytes;
+                    }
+                    (ffi::DUCKDB_TYPE_DUCKDB_TYPE_VARCHAR, cell @ Datum::Long(_)) => {
+                        vector.assign(index, block.bytes(cell).unwrap_or_default());
+                    }
+                    (_, Datum::Null) => vector.write(index, &Value::Null)?,
+                    (_, Datum::Bool(value)) => vector.write(index, &Value::Bool(*value))?,
+                    (_, Datum::Int(value)) => vector.write(index, &Value::Int(*value))?,
+                    (id, cell) => bail!("internal error: {cell:?} does not fit a column of type {id}"),
+                }
+            }
+        }
+    }
+    Ok(block.rows().len())
 }
 
 fn is_int64(id: ffi::duckdb_type) -> bool {

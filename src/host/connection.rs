@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use libduckdb_sys as ffi;
 
+use super::cells::Cells;
 use super::chunk::Chunk;
 use super::context::Context;
 use super::failure::from_duckdb;
@@ -174,10 +175,15 @@ impl Connection {
 
     /// A prepared file scan is planned again when it runs. As the argument of `query`, it is planned only then.
     fn deferred(&self, select: &str) -> Result<Prepared> {
-        let (prepared, select) = (self.prepare("FROM system.main.query($1)")?, c_text(select)?);
+        self.prepare_with("FROM system.main.query($1)", select)
+    }
+
+    /// A statement with its one parameter bound.
+    pub(super) fn prepare_with(&self, sql: &str, text: &str) -> Result<Prepared> {
+        let (prepared, text) = (self.prepare(sql)?, c_text(text)?);
         // SAFETY: a live statement with one parameter, and DuckDB copies the text.
-        if unsafe { ffi::duckdb_bind_varchar(prepared.0.raw(), 1, select.as_ptr()) } != ffi::DuckDBSuccess {
-            bail!("internal error: a query could not be passed as a parameter");
+        if unsafe { ffi::duckdb_bind_varchar(prepared.0.raw(), 1, text.as_ptr()) } != ffi::DuckDBSuccess {
+            bail!("internal error: a text could not be passed as a parameter");
         }
         Ok(prepared)
     }
@@ -200,12 +206,12 @@ impl Connection {
     }
 
     /// The rows of a `SELECT` that has run to its end, in no order.
-    pub(super) fn stream_staged(self: &Arc<Self>, sql: &str) -> Result<Stream> {
+    pub fn stream_staged(self: &Arc<Self>, sql: &str) -> Result<Stream> {
         self.start(self.deferred(&stall::staged(sql))?, sql)
     }
 
     /// For a query that cannot stall, as a sorted one cannot.
-    pub(super) fn stream_as_written(self: &Arc<Self>, sql: &str) -> Result<Stream> {
+    pub fn stream_as_written(self: &Arc<Self>, sql: &str) -> Result<Stream> {
         self.start(self.prepare(sql)?, sql)
     }
 
@@ -356,6 +362,15 @@ impl Stream {
                 (error, _) => error.map_or(Ok(None), Err),
             },
         }
+    }
+
+    /// Calls `take` with the columns of each chunk.
+    pub fn each_chunk(mut self, mut take: impl FnMut(&[Cells]) -> Result<()>) -> Result<()> {
+        while let Some(chunk) = self.next_chunk()? {
+            // SAFETY: fetched chunks are flat, and this one outlives its cells.
+            take(&unsafe { Cells::of_chunk(chunk.0.raw()) }?)?;
+        }
+        Ok(())
     }
 
     fn all_rows(mut self) -> Result<Vec<Row>> {

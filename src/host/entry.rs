@@ -7,11 +7,11 @@ pub use libduckdb_sys::{duckdb_extension_access as Access, duckdb_extension_info
 
 use super::error::contain;
 use super::handle::{borrowed_text, c_message};
-use super::{Connection, Function, Result, Setting, register};
+use super::{Connection, Function, Result, Scalar, Setting, register};
 
 /// Defines the symbol that DuckDB calls on `LOAD`.
 macro_rules! entry_point {
-    ($functions:expr, $settings:expr) => {
+    ($functions:expr, $scalar:expr, $settings:expr) => {
         /// # Safety
         /// Only DuckDB's extension loader may call this.
         #[allow(unsafe_code)]
@@ -21,7 +21,7 @@ macro_rules! entry_point {
             access: *const $crate::host::entry::Access,
         ) -> bool {
             // SAFETY: the loader's own arguments, passed on unchanged.
-            unsafe { $crate::host::entry::load(info, &*access, $functions, $settings) }
+            unsafe { $crate::host::entry::load(info, &*access, $functions, $scalar, $settings) }
         }
     };
 }
@@ -34,7 +34,13 @@ fn fill_function_table(_: UnusedConnection) -> Result<()> {
 
 /// # Safety
 /// `info` and `access` are those that DuckDB passed to the entry point.
-pub unsafe fn load(info: Info, access: &Access, functions: &[&'static Function], settings: &[&Setting]) -> bool {
+pub unsafe fn load(
+    info: Info,
+    access: &Access,
+    functions: &[&'static Function],
+    scalar: &'static Scalar,
+    settings: &[&Setting],
+) -> bool {
     let (Some(get_api), Some(get_database), Some(set_error)) = (access.get_api, access.get_database, access.set_error)
     else {
         return false;
@@ -54,7 +60,7 @@ pub unsafe fn load(info: Info, access: &Access, functions: &[&'static Function],
             let Some(handle) = get_database(info).as_ref() else { bail!("DuckDB gave no database handle") };
             Connection::first(*handle)?
         };
-        register::all(&connection, functions, settings)
+        register::all(&connection, functions, settings).and_then(|()| super::scalar::register(&connection, scalar))
     });
     if let Err(error) = &loaded {
         // SAFETY: DuckDB copies the message.

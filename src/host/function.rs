@@ -1,6 +1,6 @@
 //! How a SQL function is declared, and what it answers with.
 
-use super::{Call, Named, Parameter, Result, Value};
+use super::{Block, Call, Named, Parameter, Result, Value};
 
 /// One declaration serves registration, `lakeledger_functions()` and the reference page.
 pub struct Function {
@@ -81,10 +81,12 @@ impl Query {
     }
 }
 
-/// A result's rows. Both kinds are pulled only as the caller reads, so a `LIMIT` stops the work.
+/// A result's rows. All kinds are pulled only as the caller reads, so a `LIMIT` stops the work.
 pub enum Rows {
     Queries(Box<dyn Iterator<Item = Result<Query>> + Send>),
     Values(Box<dyn Iterator<Item = Result<Vec<Value>>> + Send>),
+    /// None of them is empty.
+    Blocks(Box<dyn Iterator<Item = Result<Block>> + Send>),
 }
 
 impl Rows {

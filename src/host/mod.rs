@@ -12,9 +12,12 @@ mod error;
 #[macro_use]
 pub mod entry;
 
+mod ahead;
 mod argument;
+mod block;
 mod call;
 mod caller;
+mod cells;
 mod chunk;
 mod connection;
 mod context;
@@ -28,18 +31,24 @@ mod memo;
 mod parameter;
 mod register;
 mod relay;
+mod scalar;
+mod stage;
 mod stall;
 mod turn;
 mod types;
 mod value;
 mod watcher;
 
+pub use ahead::Ahead;
+pub use block::{Block, Datum};
 pub use call::{Arguments, Call};
 pub use caller::{Caller, Setting};
+pub use cells::{Cell, Cells};
 pub use connection::{BUILT_INS_ONLY, Connection, Prepared, Stream};
 pub use error::{Error, ErrorKind, Result};
 pub use file::File;
 pub use function::{Delivery, Function, Plan, Query, ResultColumn, Rows, columns};
 pub use memo::Memo;
 pub use parameter::{Kind, Named, Parameter};
+pub use scalar::Scalar;
 pub use value::{FromValue, Row, Value};

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use libduckdb_sys as ffi;
 
 use super::caller::Lease;
-use super::chunk::{Chunk, Vector};
+use super::chunk::{Chunk, Vector, write_block};
 use super::types::LogicalType;
 use super::watcher::Watcher;
 use super::{Arguments, Call, Caller, Delivery, Function, Query, Result, ResultColumn, Rows, Stream, Value};
@@ -82,6 +82,10 @@ impl Relay {
         let queries = match &mut self.rows {
             // SAFETY: the caller's promise.
             Rows::Values(rows) => return unsafe { write_values(rows, &self.projection, output) },
+            Rows::Blocks(blocks) => {
+                // SAFETY: the caller's promise.
+                return blocks.next().map_or(Ok(0), |block| unsafe { write_block(&block?, &self.projection, output) });
+            }
             Rows::Queries(queries) => queries,
         };
         loop {

@@ -13,6 +13,7 @@ pub const FORMAT: &str = "archive_format";
 pub const SNAPSHOTS: &str = "archive_snapshots";
 pub const TABLES: &str = "archive_tables";
 pub const COMMITS: &str = "archive_commits";
+pub const ERASED: &str = "archive_erased";
 
 pub const VERSION: i64 = 1;
 const MARK: &str = "lakeledger archive, format ";

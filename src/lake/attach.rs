@@ -63,6 +63,19 @@ pub(super) struct Past {
     pub live: Lake,
     pub mark: Mark,
     pub last_expired: SnapshotId,
+    pub reading: Reading,
+}
+
+/// How much of the archive's rows a lake reads.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Reading {
+    /// Those that DuckLake has lost.
+    #[default]
+    Expired,
+    /// All, whether or not DuckLake has them too.
+    All,
+    /// The images that this temp table lists by `locator` and `side`, as if there were no others.
+    Only(&'static str),
 }
 
 /// A timeline with the attach, the head and the count of snapshots that it was read at.

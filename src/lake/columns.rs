@@ -50,7 +50,7 @@ pub struct ColumnHistory(Vec<Definition>);
 impl ColumnHistory {
     /// From one table's rows of [`super::listing::COLUMNS`].
     pub(super) fn read(mut rows: Vec<Row>, head: SnapshotId) -> Result<Self> {
-        rows.sort_by_cached_key(|row| row.named::<i64>("column_order").ok());
+        rows.sort_by_cached_key(|row| ["column_order", "column_id"].map(|name| row.named::<i64>(name).ok()));
         let definition = |row: &Row| {
             let is_expression =
                 row.named::<Option<String>>("default_value_type")?.is_some_and(|kind| kind == "expression");
@@ -83,6 +83,11 @@ impl ColumnHistory {
             by_parent.entry(definition.parent).or_default().push(definition);
         }
         build(&by_parent, None, 0)
+    }
+
+    /// Each column and field at a snapshot, in the catalog's order, with its parent and its type as DuckLake names it.
+    pub fn flat_at(&self, at: SnapshotId) -> impl Iterator<Item = (Option<ColumnId>, &str, &Column)> {
+        self.0.iter().filter(move |own| own.span.contains(at)).map(|own| (own.parent, &*own.stored_type, &own.column))
     }
 
     /// DuckLake 0.2 left a renamed column's old definition open. The later one holds.

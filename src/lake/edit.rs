@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::log::{self, Entry};
 use super::retry::{Attempt, Retry, is_conflict, with_doubt};
-use super::{Backend, Lake, guards, settings, store};
+use super::{Backend, Lake, ObjectId, guards, settings, store};
 use crate::host::{Call, ErrorKind, Parameter, Plan, Result, Rows, Value, columns};
 use crate::sql::{join, literal};
 
@@ -35,9 +35,13 @@ pub fn plan(
     lake: Lake,
     edit: impl Fn(&Call, &mut Edit) -> Result<Vec<Vec<Value>>> + 'static,
 ) -> Result<Plan> {
-    guards::refuse_inside_transaction(call)?;
-    guards::refuse_unwritable(call, &lake)?;
+    admit(call, &lake)?;
     Ok(Plan::new(columns(result), move |call| apply(call, &lake, |changes| edit(call, changes)).map(Rows::values)))
+}
+
+/// The refusals at bind.
+pub fn admit(call: &Call, lake: &Lake) -> Result<()> {
+    guards::refuse_inside_transaction(call).and_then(|()| guards::refuse_unwritable(call, lake))
 }
 
 /// Works an edit out against the lake as it stands, and commits it unless the call is a dry run.
@@ -134,9 +138,19 @@ impl Edit {
         }
     }
 
-    pub(super) fn delete_statistics(&mut self, table: i64, column: i64) {
-        let stats = self.table("ducklake_table_column_stats");
-        self.statements.push(format!("DELETE FROM {stats} WHERE table_id = {table} AND column_id = {column}"));
+    /// Those of one column, or of all.
+    pub fn delete_statistics(&mut self, table: ObjectId, column: Option<i64>) {
+        let (stats, column) =
+            (self.table("ducklake_table_column_stats"), column.map(|id| format!(" AND column_id = {id}")));
+        self.statements.push(format!("DELETE FROM {stats} WHERE table_id = {table}{}", column.unwrap_or_default()));
+    }
+
+    pub fn set_erasure(&mut self, erasure: &store::Erasure) {
+        let store::Erasure { id, table, table_name, reason, first_snapshot, rows, versions, is_finished } =
+            erasure.clone();
+        let first = [id.into(), table.into(), table_name.into(), reason.into(), first_snapshot.into()];
+        self.delete(store::ERASURES, "erasure_id", id.into());
+        self.insert(store::ERASURES, &[[&first[..], &[rows, versions, is_finished.into()].map(Value::from)].concat()]);
     }
 
     fn on_server(&self) -> bool {

@@ -69,11 +69,21 @@ pub fn key_text(key: &[KeyEntry]) -> Option<String> {
 
 /// The entries after the one with this id, in order.
 pub fn entries(lake: &Lake, after: i64) -> Result<Vec<Entry>> {
+    read(lake, &format!("entry_id > {after}"), |entry| entry.id > after)
+}
+
+/// Those of one action, in order.
+pub fn entries_of(lake: &Lake, action: &'static str) -> Result<Vec<Entry>> {
+    read(lake, &format!("action = '{action}'"), |entry| entry.action == action)
+}
+
+/// `condition` and `test` say the same.
+fn read(lake: &Lake, condition: &str, test: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>> {
     if store::format(lake)? == 1 {
-        return Ok(of_format_1(lake)?.into_iter().filter(|entry| entry.id > after).collect());
+        return Ok(of_format_1(lake)?.into_iter().filter(test).collect());
     }
     let columns = "* REPLACE (logged_at::TIMESTAMPTZ AS logged_at)";
-    store::read(lake, store::LOG, columns, &format!("WHERE entry_id > {after} ORDER BY entry_id ASC"), |row| {
+    store::read(lake, store::LOG, columns, &format!("WHERE {condition} ORDER BY entry_id ASC"), |row| {
         Ok(Entry {
             id: row.named("entry_id")?,
             at: row.named("logged_at")?,

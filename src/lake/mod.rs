@@ -7,6 +7,7 @@ mod anchor;
 pub mod archive;
 mod attach;
 mod attachment;
+pub mod codebooks;
 mod columns;
 mod comments;
 pub mod commit;
@@ -38,7 +39,7 @@ mod versions;
 mod views;
 
 pub use crate::sql::{Column, ColumnId, Shape};
-pub use attach::{Lake, Spec};
+pub use attach::{Lake, Reading, Spec};
 pub use columns::{ColumnHistory, find_column};
 pub use comments::write_comment;
 pub use home::Backend;

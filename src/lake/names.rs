@@ -365,8 +365,10 @@ impl Location {
                 let show = |object: &Object| {
                     if object.schema == self.schema { object.name.clone() } else { object.display_name() }
                 };
-                let is_likely =
-                    |object: &&Object| object.schema != super::archive::SCHEMA || object.schema == self.schema;
+                let is_likely = |object: &&Object| {
+                    ![archive::SCHEMA, super::object::CODEBOOK_SCHEMA].contains(&&*object.schema)
+                        || object.schema == self.schema
+                };
                 let hint = nearest(&self.name, lake.objects_at(lake.head).filter(is_likely).map(show));
                 let unseen = match call.caller.in_transaction() {
                     true => {
@@ -379,13 +381,16 @@ impl Location {
         )
     }
 
-    /// What `*` matches here: the whole lake but its archive, unless a schema was written.
+    /// What `*` matches here: the whole lake but its archive and codebooks, unless a schema was written.
     fn matches(&self, wanted: impl Fn(&Object) -> bool) -> Result<Vec<Object>> {
         let schema = self.written.iter().rev().nth(1).filter(|written| same_name(written, &self.schema));
         let has_archive = self.lake.is_archive(archive::SCHEMA)?;
         let within = |object: &&Object| match schema {
             Some(schema) => same_name(schema, &object.schema),
-            None => !(has_archive && same_name(archive::SCHEMA, &object.schema)),
+            None => {
+                !(has_archive && same_name(archive::SCHEMA, &object.schema)
+                    || object.schema == super::object::CODEBOOK_SCHEMA)
+            }
         };
         self.lake.refuse_nested(|object| schema.is_none() && wanted(object))?;
         let found: Vec<Object> =

@@ -3,6 +3,9 @@
 use super::{ObjectId, Span};
 use crate::sql::same_name;
 
+/// Its tables hold the codebooks, and `*` leaves it out.
+pub const CODEBOOK_SCHEMA: &str = "lakeledger_codebook";
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ObjectKind {
     Table,

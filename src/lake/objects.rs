@@ -1,6 +1,6 @@
 //! A lake's tables and views, and the names that they have had.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Lake, Object, ObjectId, SnapshotId};
 use crate::host::{Error, Result};
@@ -64,6 +64,11 @@ impl Lake {
     /// `"lake"."schema"."name"`.
     pub fn sql_name(&self, object: &Object) -> String {
         qualified(&[&self.name, &object.schema, &object.name])
+    }
+
+    /// Each table and view under its last name.
+    pub fn last_names(&self) -> BTreeMap<ObjectId, &Object> {
+        self.timeline.objects.iter().map(|object| (object.id, object)).collect()
     }
 
     /// The names of this id up to `object`, oldest first.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::archive::{self, Coverage, Coverages, Mark};
-use super::attach::Past;
+use super::attach::{Past, Reading};
 use super::listing::{COMMENTS, Listing, NAMES};
 use super::timeline::{READ_AHEAD, Timeline};
 use super::{Lake, Object, ObjectId, SnapshotId, Span};
@@ -72,9 +72,20 @@ impl Lake {
 
     /// Until a snapshot has expired, the archive is not even opened.
     pub fn with_past(&self) -> Result<Self> {
-        let mark = if self.any_expired && self.past.is_none() { self.mark()? } else { None };
-        let Some(mark) = mark else { return Ok(self.clone()) };
-        let past = |last_expired| Some(Arc::new(Past { live: self.clone(), mark, last_expired }));
+        if self.any_expired && self.past.is_none() { self.reading(Reading::Expired) } else { Ok(self.clone()) }
+    }
+
+    pub fn as_archived(&self, only: Option<&'static str>) -> Result<Self> {
+        self.live().reading(only.map_or(Reading::All, Reading::Only))
+    }
+
+    pub fn reads(&self) -> Reading {
+        self.past.as_ref().map(|past| past.reading).unwrap_or_default()
+    }
+
+    fn reading(&self, reading: Reading) -> Result<Self> {
+        let Some(mark) = self.mark()? else { return Ok(self.clone()) };
+        let past = |last_expired| Some(Arc::new(Past { live: self.clone(), mark, last_expired, reading }));
         let (timeline, oldest, last_expired) = match self.timeline.with_past.get() {
             Some(known) => known.clone(),
             None => {

@@ -32,3 +32,23 @@ pub struct Amendment {
     pub amended_at: i64,
     pub reason: Option<String>,
 }
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Erasure {
+    pub id: i64,
+    pub table: ObjectId,
+    pub table_name: String,
+    pub reason: Option<String>,
+    /// No earlier snapshot showed the rows.
+    pub first_snapshot: SnapshotId,
+    pub rows: i64,
+    pub versions: i64,
+    pub is_finished: bool,
+}
+
+impl Erasure {
+    /// Whether a call on a table with these ids is to finish it. The filter is not kept, so the reason stands for it.
+    pub fn is_open_for(&self, ids: &[ObjectId], reason: &Option<String>) -> bool {
+        !self.is_finished && ids.contains(&self.table) && self.reason == *reason
+    }
+}

@@ -67,6 +67,11 @@ impl Snapshot {
         self.logs_nothing() || self.dropped_tables().next().is_some()
     }
 
+    /// Whether it is a commit of the archive's own that expired before the archive could list it.
+    pub fn is_inferred(&self) -> bool {
+        !self.live && self.changes_made.starts_with("archived:")
+    }
+
     pub fn logs_nothing(&self) -> bool {
         self.actions().next().is_none()
     }

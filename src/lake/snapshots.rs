@@ -1,5 +1,6 @@
 //! The snapshots that a lake shows: those that have not expired, and with its past those of the archive.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::archive::{self, Mark};
@@ -88,6 +89,15 @@ impl Lake {
             ("came_next", &(mark.through.next() == mark.written_at).to_string()),
         ];
         fill(ARCHIVED, &values)
+    }
+
+    /// The commits from `first` on that archived the lake.
+    pub fn archivings(&self, first: SnapshotId) -> Result<BTreeSet<SnapshotId>> {
+        let Some(mark) = self.mark()? else { return Ok(BTreeSet::new()) };
+        let table = archive::table(&self.name, archive::SNAPSHOTS);
+        let listed =
+            self.db.query(&format!("SELECT snapshot_id FROM {table} WHERE by_archive AND snapshot_id >= {first}"));
+        listed.map_err(in_archive)?.iter().map(|row| row.get(0)).chain([Ok(mark.written_at)]).collect()
     }
 
     fn archived_and_shown(&self, mark: Mark) -> String {

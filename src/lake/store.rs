@@ -1,8 +1,8 @@
-//! What lakeledger keeps beside DuckLake's own tables: keys, tags, amendments and the log.
+//! What lakeledger keeps beside DuckLake's own tables: keys, tags, amendments, the log, seals and erasures.
 //!
 //! The first edit makes the tables, and an edit of a lake in an earlier format first brings it up to this one.
 
-pub use super::records::{Amendment, KeyEntry, Tag};
+pub use super::records::{Amendment, Erasure, KeyEntry, Tag};
 use super::{ColumnId, Lake};
 use crate::host::{Result, Row};
 
@@ -11,9 +11,11 @@ pub const KEYS: &str = "lakeledger_table_key";
 pub const TAGS: &str = "lakeledger_tag";
 pub const AMENDMENTS: &str = "lakeledger_amendment";
 pub const LOG: &str = "lakeledger_log";
+pub const LEAVES: &str = "lakeledger_seal_leaf";
+pub const ERASURES: &str = "lakeledger_erasure";
 
 /// The tables that each format adds, from format 1 on. The format table is first, so that two first writers meet there.
-pub(super) const MIGRATIONS: [&[(&str, &str)]; 2] = [
+pub(super) const MIGRATIONS: [&[(&str, &str)]; 3] = [
     &[
         (FORMAT, "version BIGINT, edit_count BIGINT"),
         (
@@ -33,6 +35,14 @@ pub(super) const MIGRATIONS: [&[(&str, &str)]; 2] = [
         "entry_id BIGINT, logged_at TIMESTAMPTZ, logged_by VARCHAR, action VARCHAR, subject VARCHAR, \
              snapshot_id BIGINT, old_value VARCHAR, new_value VARCHAR, reason VARCHAR, detail VARCHAR",
     )],
+    &[
+        (LEAVES, "seal_id BIGINT, kind VARCHAR, position BIGINT, table_id BIGINT, table_name VARCHAR, hash VARCHAR"),
+        (
+            ERASURES,
+            "erasure_id BIGINT, table_id BIGINT, table_name VARCHAR, reason VARCHAR, first_snapshot BIGINT, \
+             rows_erased BIGINT, versions_erased BIGINT, finished BIGINT",
+        ),
+    ],
 ];
 
 pub const FORMAT_VERSION: usize = MIGRATIONS.len();
@@ -111,4 +121,20 @@ pub fn amendments(lake: &Lake) -> Result<Vec<Amendment>> {
 pub fn last_amendment(lake: &Lake) -> Result<i64> {
     let last = read(lake, AMENDMENTS, "coalesce(max(amendment_id), 0)", "", |row| row.get(0))?;
     Ok(last.first().copied().unwrap_or(0))
+}
+
+/// In order.
+pub fn erasures(lake: &Lake) -> Result<Vec<Erasure>> {
+    read(lake, ERASURES, "*", "ORDER BY erasure_id ASC", |row| {
+        Ok(Erasure {
+            id: row.named("erasure_id")?,
+            table: row.named("table_id")?,
+            table_name: row.named("table_name")?,
+            reason: row.named("reason")?,
+            first_snapshot: row.named("first_snapshot")?,
+            rows: row.named("rows_erased")?,
+            versions: row.named("versions_erased")?,
+            is_finished: row.named::<i64>("finished")? != 0,
+        })
+    })
 }

@@ -23,6 +23,14 @@ pub struct Comment {
     pub text: String,
 }
 
+/// One version of a table's codebook, and the table whose comment it is.
+pub struct Edition {
+    pub span: Span,
+    pub table: Option<ObjectId>,
+    pub holder: Object,
+    pub(super) text: String,
+}
+
 pub(super) struct Schema {
     /// For a nested one, its whole path.
     pub name: String,
@@ -43,6 +51,7 @@ pub(super) struct Timeline {
     /// These fill as tables are asked about.
     pub columns: Mutex<HashMap<ObjectId, ColumnHistory>>,
     pub comments: Mutex<HashMap<ObjectId, Vec<Comment>>>,
+    pub editions: Mutex<Option<Arc<[Edition]>>>,
     pub coverages: OnceLock<Coverages>,
     pub(super) archived_snapshots: Mutex<Loaded>,
     /// The same with what only the archive has, its oldest snapshot, and the last that has expired.

@@ -188,6 +188,7 @@ impl Lake {
     }
 }
 
+/// With `epoch_us` of the column, DuckDB 2.0's planner fails on a part that has no rows. The clamp is for `infinity`.
 fn at_time(comparison: &str, instant: i64) -> String {
-    format!("epoch_us(snapshot_time::TIMESTAMPTZ) {comparison} {instant}")
+    format!("snapshot_time::TIMESTAMPTZ {comparison} make_timestamptz({}::BIGINT)", instant.clamp(-(1 << 57), 1 << 62))
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::storage::Storage;
 use super::window::Window;
 use super::{direct, fenced, unchanged};
-use crate::diff::{Side, Source, Stretches};
+use crate::diff::{Reload, Side, Source, Stretches};
 use crate::host::Result;
 use crate::lake::SnapshotId;
 use crate::sql::{Column, ColumnId, Rel};
@@ -41,7 +41,14 @@ impl Storage {
             &[window] if !directly => {
                 Arc::new(fenced::Scan { storage, side, window, step: step.unwrap_or(window.after) })
             }
-            _ => Arc::new(Direct(direct::Scan { storage, side, windows: windows.to_vec(), step, within: None })),
+            _ => Arc::new(Direct(direct::Scan {
+                storage,
+                side,
+                windows: windows.to_vec(),
+                step,
+                within: None,
+                only: None,
+            })),
         }
     }
 }
@@ -65,6 +72,27 @@ impl Source for Direct {
     fn unchanged_in(&self, new: &dyn Source, columns: &[ColumnId]) -> Result<HashSet<ColumnId>> {
         let new = (new as &dyn Any).downcast_ref::<Self>();
         new.map_or(Ok(HashSet::new()), |new| unchanged::columns(&self.0, &new.0, columns))
+    }
+
+    fn reloaded_in(
+        &self,
+        new: &dyn Source,
+        columns: &[[ColumnId; 2]],
+        key: &[usize],
+        shares_rowids: bool,
+    ) -> Result<Option<Reload>> {
+        let Some(new) = (new as &dyn Any).downcast_ref::<Self>() else { return Ok(None) };
+        let Some(found) = unchanged::reloaded([&self.0, &new.0], columns, key, shares_rowids)? else { return Ok(None) };
+        let rest = found.rest.map(|[own, others]| {
+            let most = own.len().max(others.len()) as i64;
+            let only = |(source, rows): (&Self, Vec<_>)| -> Arc<dyn Source> {
+                Arc::new(Self(direct::Scan { only: Some(rows.into()), ..source.0.clone() }))
+            };
+            ([(self, own), (new, others)].map(only), most)
+        });
+        let state = direct::Scan { windows: vec![Window::state(new.0.windows[0].after)], ..new.0.clone() };
+        let is_whole_table = state.inlined().next().is_none() && state.files().count() == new.0.files().count();
+        Ok(Some(Reload { unchanged: found.unchanged, is_whole_table, rest }))
     }
 
     fn file_rows(&self, columns: &[&Column]) -> Option<String> {

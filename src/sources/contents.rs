@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::files::{SNAPSHOT_FIELD, data_scan, delete_scan};
+use super::files::{ROWID_FIELD, SNAPSHOT_FIELD, data_scan, delete_scan};
 use super::listed::{DataFile, DeleteContents, Deletes};
 use crate::host::{Memo, Result};
 use crate::lake::{Column, Lake, Shape, SnapshotId};
@@ -14,6 +14,7 @@ struct Footer {
     /// Without field ids, DuckLake takes a file's columns by position.
     has_ids: bool,
     has_stamps: bool,
+    has_rowids: bool,
 }
 
 /// By attach, file id and path. A data file never changes.
@@ -22,7 +23,8 @@ static FOOTERS: Memo<FileKey, Footer> = Memo::new();
 static STAMPS: Memo<FileKey, Arc<[SnapshotId]>> = Memo::new();
 
 const FOOTER_FACTS: &str = "
-    SELECT file_name, count(field_id) > 0, count(*) FILTER (field_id = {stamps}) > 0 FROM parquet_schema([{paths}]) GROUP BY 1";
+    SELECT file_name, count(field_id) > 0, count(*) FILTER (field_id = {stamps}) > 0, count(*) FILTER (field_id = {rowids}) > 0
+    FROM parquet_schema([{paths}]) GROUP BY 1";
 
 /// A window with no order of its own takes the rows as the files hold them.
 const DELETE_FACTS: &str = "
@@ -45,16 +47,25 @@ fn footers(lake: &Lake, files: &[&DataFile]) -> Result<Vec<Footer>> {
         files.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(file, _)| *file).collect();
     let mut read = HashMap::new();
     if !unread.is_empty() {
-        let sql = fill(FOOTER_FACTS, &[("stamps", &SNAPSHOT_FIELD.to_string()), ("paths", &path_list(&unread))]);
+        let (stamps, rowids) = (SNAPSHOT_FIELD.to_string(), ROWID_FIELD.to_string());
+        let sql = fill(FOOTER_FACTS, &[("stamps", &stamps), ("rowids", &rowids), ("paths", &path_list(&unread))]);
         for row in lake.db.query_files(&sql)? {
-            read.insert(row.get::<String>(0)?, Footer { has_ids: row.get(1)?, has_stamps: row.get(2)? });
+            read.insert(
+                row.get::<String>(0)?,
+                Footer { has_ids: row.get(1)?, has_stamps: row.get(2)?, has_rowids: row.get(3)? },
+            );
         }
     }
     let footer = |(file, known): (&&DataFile, Option<Footer>)| {
         let fresh = || read.get(&file.path).copied().inspect(|&footer| FOOTERS.keep(&lake.db, key(lake, file), footer));
-        known.or_else(fresh).unwrap_or(Footer { has_ids: false, has_stamps: false })
+        known.or_else(fresh).unwrap_or(Footer { has_ids: false, has_stamps: false, has_rowids: true })
     };
     Ok(files.iter().zip(known).map(footer).collect())
+}
+
+/// Those of these plain files that may hold their rows' rowids.
+pub(super) fn with_rowids<'a>(lake: &Lake, files: &[&'a DataFile]) -> Result<Vec<&'a DataFile>> {
+    Ok(files.iter().zip(footers(lake, files)?).filter(|(_, footer)| footer.has_rowids).map(|(file, _)| *file).collect())
 }
 
 /// The snapshots that each of these plain files names for its rows. None for a file that names none by field id.

@@ -133,7 +133,7 @@ impl Storage {
     }
 
     /// Whether a stored row was, or in an unreadable file may have been, written or deleted between two snapshots.
-    pub(super) fn has_events_between(&self, before: SnapshotId, after: SnapshotId) -> Result<bool> {
+    pub fn has_events_between(&self, before: SnapshotId, after: SnapshotId) -> Result<bool> {
         let within = |events: &BTreeSet<SnapshotId>| events.range(before.next()..after).next().is_some();
         Ok(within(&self.events.written)
             || within(&self.events.ended)

@@ -4,11 +4,12 @@
 
 use std::sync::Arc;
 
+use super::contents::with_rowids;
 use super::files::{FileFacts, column_list, data_scan, delete_scan};
 use super::inlined::{InlinedTable, deletes_table};
 use super::listed::DataFile;
 use super::storage::Storage;
-use super::window::{Window, holding};
+use super::window::{Window, adjoining, holding};
 use crate::diff::{Side, Stretches, TEMPORARY_ROWIDS, no_images};
 use crate::host::{Result, Value};
 use crate::lake::{Column, SnapshotId};
@@ -23,6 +24,8 @@ pub(super) struct Scan {
     pub step: Option<SnapshotId>,
     /// The only rows of the files that matter, if that is known.
     pub within: Option<Stretches>,
+    /// The only rows that it may give, as a file's id and a position, in order. Its files must be whole.
+    pub only: Option<Arc<[(i64, i64)]>>,
 }
 
 /// Which of a file's rows a scan keeps.
@@ -85,6 +88,12 @@ impl Scan {
                 "SELECT {step}::BIGINT AS step, rid, merged{values} FROM {rows}
                  WHERE {event} > {before} AND {event} <= {after} AND {other_end}"
             )
+        } else if let Some(Window { before, after, .. }) = adjoining(&self.windows) {
+            let other_end = fill(other_end, &[("before", "deleted - 1"), ("after", "written")]);
+            format!(
+                "SELECT {event}::BIGINT AS step, rid, merged{values} FROM {rows}
+                 WHERE {event} > {before} AND {event} <= {after} AND {other_end}"
+            )
         } else {
             let other_end = fill(other_end, &[("before", "w.lower"), ("after", "w.step")]);
             let windows = self.window_table();
@@ -97,7 +106,24 @@ impl Scan {
 
     pub fn files(&self) -> impl Iterator<Item = &DataFile> {
         let files = self.storage.files_of(self.side, &self.windows);
-        files.filter(|file| self.within.as_ref().is_none_or(|within| within.rows_in(file.id) > 0))
+        let has_rows = |file: &&DataFile| {
+            self.within.as_ref().is_none_or(|within| within.rows_in(file.id) > 0)
+                && self.only.as_ref().is_none_or(|only| only.binary_search_by_key(&file.id, |(own, _)| *own).is_ok())
+        };
+        files.filter(has_rows)
+    }
+
+    /// Its files, if its rows are all of theirs and no others.
+    pub fn whole_files(&self) -> Option<Vec<&DataFile>> {
+        let ([window], None) = (&self.windows[..], self.inlined().next()) else { return None };
+        let is_whole = |file: &DataFile| {
+            let (alive_at, ends) = match self.side {
+                Side::Old => (window.before, file.span.end.is_some_and(|end| window.holds(end))),
+                Side::New => (window.after, true),
+            };
+            ends && file.partial_max.is_none() && file.deletes.iter().all(|deletes| deletes.first > alive_at)
+        };
+        self.files().map(|file| is_whole(file).then_some(file)).collect()
     }
 
     pub fn file_rows(&self, columns: &[&Column]) -> Option<String> {
@@ -158,6 +184,10 @@ impl Scan {
         let facts = FileFacts::of(files);
         let (file, ended) = (facts.get("file"), facts.get("ended"));
         let mut kept = self.in_bounds(files.iter().map(|file| file.id), "d.file_row_number").unwrap_or("true".into());
+        if let Some(only) = &self.only {
+            let places = Vec::from_iter(only.iter().map(|(file, position)| vec![Value::Int((file << 32) + position)]));
+            kept += &format!(" AND ({file} << 32) + d.file_row_number IN {}", sql::rows(&["place BIGINT"], &places));
+        }
         let (joins, deleted) = match (keep, self.deletes(files)) {
             (_, None) => (facts.join(), ended),
             (Keep::Marked, Some(deletes)) => {
@@ -253,7 +283,8 @@ impl Scan {
             return Ok(false);
         }
         // A temporary rowid does harm only once its row is replaced. Parquet's statistics answer this.
-        if files.is_empty() || side == Side::New {
+        let files = if side == Side::Old { with_rowids(&self.storage.lake, &files)? } else { Vec::new() };
+        if files.is_empty() {
             return Ok(true);
         }
         let sql =

@@ -3,7 +3,7 @@
 use super::listed::DataFile;
 use crate::diff::merged;
 use crate::host::Value;
-use crate::lake::Column;
+use crate::lake::{Column, SnapshotId};
 use crate::sql::{self, join, literal, nullable};
 
 /// The Parquet field ids under which a file may hold its rows' rowids and snapshots.
@@ -28,6 +28,12 @@ impl FileFacts {
         };
         let any_partial = files.iter().any(|file| file.partial_max.is_some());
         Self { rows: (0..).zip(files).map(describe).collect(), any_partial }
+    }
+
+    /// With another snapshot as each file's `began`.
+    pub fn begun_at(mut self, snapshots: Vec<Option<SnapshotId>>) -> Self {
+        self.rows.iter_mut().zip(snapshots).for_each(|(row, began)| row[4] = began.into());
+        self
     }
 
     pub fn table(&self) -> String {

@@ -5,6 +5,7 @@
 //!
 //! `direct` reads the files that the catalog lists, many windows at once. `fenced` asks DuckLake's own scans, one
 //! window at a time, for what only DuckLake can read: encrypted or imported files, and struct fields that evolved.
+//! `rebuilt` reads many rebuilds at once,
 //! `query` takes the rows of any query, and `archived` those of the archive. A [`Store`] joins that to the live ones.
 
 pub mod archived;
@@ -20,6 +21,8 @@ mod inlined;
 mod listed;
 mod losses;
 mod query;
+mod rebuilt;
+mod remains;
 mod seam;
 mod storage;
 mod store;
@@ -30,6 +33,7 @@ pub use deeds::{Deeds, RETRY_REACH};
 pub use events::Rowids;
 pub use losses::{Loss, LossKind};
 pub use query::Query;
+pub use rebuilt::Rebuilt;
 pub use storage::Storage;
 pub use store::Store;
 pub use window::Window;

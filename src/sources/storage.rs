@@ -141,6 +141,25 @@ impl Storage {
         self.files.iter().all(|file| !file.span.contains(at) || file.last_write() > at || emptied(file))
     }
 
+    /// The first snapshot that keeps a file with rows from `since` or later, now or once the inlined ones are flushed.
+    pub fn first_sharing_with(&self, since: SnapshotId) -> Option<SnapshotId> {
+        let files = self.files.iter().filter(|file| file.last_write() >= since).map(|file| file.span.begin);
+        let inlined = self.inlined.iter().filter(|table| table.written.last() >= Some(&since));
+        // A dropped table cannot be flushed, and keeps its inlined rows while any snapshot shows it.
+        let first = |table: &InlinedTable| match self.table.span.end {
+            Some(_) => self.reshaped.first().copied(),
+            None => table.written.first().copied(),
+        };
+        files.chain(inlined.filter_map(first)).min()
+    }
+
+    /// Whether a current file or inlined table still holds a row that was deleted by this snapshot.
+    pub fn keeps_rows_deleted_by(&self, at: SnapshotId) -> bool {
+        let mut deletes = self.files.iter().filter(|file| file.span.end.is_none()).flat_map(|file| &file.deletes);
+        deletes.any(|deletes| deletes.first <= at)
+            || self.inlined.iter().any(|table| table.deleted.first().is_some_and(|&first| first <= at))
+    }
+
     /// Whether the table has ever had a sort order, by which a merge shuffles rows.
     pub fn was_sorted(&self) -> Result<bool> {
         let sorts = self.lake.meta("ducklake_sort_info");

@@ -9,7 +9,7 @@ use super::storage::Storage;
 use super::window::Window;
 use crate::diff::{Side, Source};
 use crate::host::Result;
-use crate::lake::{Column, ColumnHistory, Lake, Object, Snapshot, SnapshotId};
+use crate::lake::{Column, ColumnHistory, Lake, Object, Reading, Snapshot, SnapshotId};
 
 /// The old rows and the new.
 type Sides = [Arc<dyn Source>; 2];
@@ -54,7 +54,11 @@ impl Store {
         let store = |live: Arc<Storage>| {
             let kept = coverages.get(&live.table.id).map(|coverage| Kept {
                 archived: shelf.table(live.table.id),
-                seam: coverage.reach.min(expired.next()),
+                seam: if lake.reads() == Reading::Expired {
+                    coverage.reach.min(expired.next())
+                } else {
+                    coverage.reach
+                },
                 is_joined: coverage.reach > expired,
             });
             Self { live, lake: lake.clone(), kept }
@@ -108,6 +112,9 @@ impl Store {
 
     /// The snapshot at which DuckLake has the table as it was at `at`, if it has.
     pub(super) fn live_state(&self, at: SnapshotId, directly: bool) -> Result<Option<SnapshotId>> {
+        if self.lake.reads() != Reading::Expired && self.kept_at(at).is_some() {
+            return Ok(None);
+        }
         let Some(kept) = self.kept.as_ref().filter(|kept| at < kept.seam || at == kept.seam && !kept.is_joined) else {
             return Ok(Some(at));
         };

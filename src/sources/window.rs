@@ -30,3 +30,13 @@ pub(super) fn overlapping(windows: &[Window], first: SnapshotId, last: SnapshotI
 pub(super) fn holding(windows: &[Window], at: SnapshotId) -> Option<&Window> {
     overlapping(windows, at, at)
 }
+
+/// The window over all of these, if each is one snapshot and they leave none out.
+pub(super) fn adjoining(windows: &[Window]) -> Option<Window> {
+    let (before, after) = (windows.first()?.before, windows.last()?.after);
+    (before != SnapshotId::ORIGIN && after.0 - before.0 == windows.len() as i64).then_some(Window {
+        before,
+        after,
+        single: false,
+    })
+}

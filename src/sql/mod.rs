@@ -1,5 +1,6 @@
 //! Identifiers, literals and checked fragments: the only way that a user's text enters SQL.
 
+pub mod codebook;
 mod column;
 mod fragment;
 pub mod id;

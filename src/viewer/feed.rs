@@ -1,7 +1,7 @@
 //! The changes in a user's query over a feed, paired by snapshot and rowid and compared as the engine compares.
 
-use super::report::Column;
-use super::rows::{Collector, Compared, is_zoned};
+use super::report::{Column, Report};
+use super::rows::{Compared, is_zoned};
 use crate::diff::{Field, both_blank, differs};
 use crate::history::{History, Options};
 use crate::host::{Call, Result, ResultColumn, Value};
@@ -71,10 +71,11 @@ impl Feed {
         Ok(Self { query, own, data, key: options.key.clone(), nan_is_null: options.nan_is_null })
     }
 
-    pub fn collect(&self, call: &Call, history: Option<&History>, collector: &mut Collector) -> Result<()> {
+    /// Also gives the report's one table its columns.
+    pub fn compared(&self, call: &Call, history: Option<&History>, report: &mut Report) -> Result<Compared> {
         self.stage(call, history)?;
-        collector.report.options.push(("query", self.query.text().to_owned()));
-        collector.report.columns = self.columns(history);
+        report.options.push(("query", self.query.text().to_owned()));
+        report.tables[0].columns = self.columns(history);
         let changed = self.data.iter().enumerate().map(|(slot, (_, ResultColumn { sql_type, .. }))| {
             let (old, new) = (format!("o{slot}"), format!("n{slot}"));
             let blank = both_blank(&old, sql_type, &new, sql_type).filter(|_| self.nan_is_null);
@@ -82,10 +83,13 @@ impl Feed {
             format!("CASE WHEN {differs} AND NOT {} THEN {slot} END", blank.as_deref().unwrap_or("false"))
         });
         let values = (0..self.data.len()).map(|slot| format!(", o.v{slot} AS o{slot}, n.v{slot} AS n{slot}"));
-        collector.add(&Compared {
+        Ok(Compared {
+            table: 0,
             sql: fill(PAIRS, &[("changed", &join(changed, ", ")), ("values", &join(values, ""))]),
             places: (0..self.data.len()).map(Some).collect(),
             zoned: self.data.iter().any(|(_, column)| is_zoned(&column.sql_type)),
+            rows: call.db.value("SELECT count(*) FROM temp.lakeledger_feed")?,
+            is_small: false,
         })
     }
 
@@ -109,7 +113,7 @@ impl Feed {
     fn stage(&self, call: &Call, history: Option<&History>) -> Result<()> {
         let is_given = |name| call.args.optional::<Value>(name).map(|bound| bound.is_some());
         let (mut start, mut end) = (0, i64::MAX);
-        if is_given("start_snapshot")? || is_given("end_snapshot")? {
+        if is_given("start_snapshot")? || is_given("end_snapshot")? || is_given("after")? {
             let range = history.map_or_else(|| default_lake(call)?.range(&call.args), |history| Ok(history.range))?;
             (start, end) = (range.start.map_or(0, |start| start.0), range.end.0);
         }

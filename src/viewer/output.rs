@@ -1,12 +1,10 @@
-//! Writes the page, and no more than the page.
+//! Keeps the page from replacing any other file.
 
 use std::io::Read;
 use std::sync::Arc;
 
 use super::page::SIGNATURE;
-use crate::formats::output::Output;
 use crate::host::{Connection, File, Result};
-use crate::sql::literal;
 
 /// Fails if `path` holds something other than an earlier page. An empty file, as `mktemp` makes, holds nothing.
 pub fn check_replaceable(db: &Arc<Connection>, path: &str) -> Result<()> {
@@ -23,10 +21,4 @@ pub fn check_replaceable(db: &Arc<Connection>, path: &str) -> Result<()> {
         bail!("{path} exists and is not a viewer page. Choose another path, or replace it with overwrite := true");
     }
     Ok(())
-}
-
-pub fn write(db: &Arc<Connection>, path: &str, html: &str) -> Result<()> {
-    let page = format!("(SELECT encode({}))", literal(html));
-    let written = Output::new(db, path).and_then(|output| output.copy(db, &page, "FORMAT blob"));
-    written.map(drop).map_err(|error| error.during(format!("could not write {path}")))
 }

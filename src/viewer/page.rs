@@ -17,15 +17,18 @@ macro_rules! sources {
 
 const TEMPLATE: &str = include_str!("page/index.html");
 
-const STYLES: &[&str] = sources!["theme.css", "layout.css", "chart.css", "grid.css", "print.css"];
+const STYLES: &[&str] = sources!["theme.css", "layout.css", "chart.css", "grid.css", "narrow.css", "print.css"];
 
 /// Each comes after those that it imports. They become one module, so their top-level names must differ.
 #[rustfmt::skip]
 const MODULES: &[&str] = sources![
-    "dom.js", "data.js", "state.js", "format.js", "diff.js", "values.js", "tooltip.js",
-    "sheet.js", "fields.js", "row-sheets.js", "catalog-sheets.js", "parts.js",
-    "widths.js", "grid.js", "csv.js", "print.js", "panel.js",
-    "commit.js", "chart.js", "sidebar.js", "heading.js", "row-history.js", "main.js",
+    "dom.js", "format.js", "codebook.js", "data.js", "state.js",
+    "words.js", "range.js", "filters.js", "matching.js", "selection.js",
+    "diff.js", "values.js", "tooltip.js", "focus.js", "sheet.js", "fields.js", "change.js", "cards.js",
+    "mixed-sheets.js", "row-sheets.js", "cell-sheet.js", "catalog-sheets.js", "overview.js", "parts.js",
+    "widths.js", "grid.js", "csv.js", "print.js", "toolbar.js", "panel.js",
+    "filter-bar.js", "commit.js", "sidebar.js", "marks.js", "chart.js",
+    "banners.js", "heading.js", "row-history.js", "main.js",
 ];
 
 /// How every page starts, in every release.

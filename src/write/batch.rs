@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::load::{Expect, Load};
 use super::request::Request;
 use crate::formats::Format;
-use crate::formats::load::{endings, format_of, matching_files, stem};
+use crate::formats::load::{endings, format_in, matching_files};
+use crate::formats::path::stem;
 use crate::host::{Call, Connection, Error, ErrorKind, Result, Value};
 use crate::lake::commit::{Outcome, Writer};
 use crate::lake::{Lake, Location, display_name};
@@ -48,7 +49,7 @@ struct Trouble {
 }
 
 impl Files {
-    pub fn find(db: &Connection, patterns: &[String]) -> Result<Self> {
+    pub fn find(db: &std::sync::Arc<Connection>, patterns: &[String]) -> Result<Self> {
         let (mut files, mut by_table) = (Self::default(), BTreeMap::<String, BTreeMap<String, _>>::new());
         let mut refuse = |path: &str, cause: String| {
             files.troubles.push(Trouble { path: path.to_owned(), table_name: None, error: Error::new(cause) });
@@ -59,7 +60,7 @@ impl Files {
                 refuse(pattern, "no file matches it. For a folder's files, write folder/*".into());
             }
             for path in paths {
-                match (format_of(&path), stem(&path)) {
+                match (format_in(db, &path), stem(&path)) {
                     (None, _) => {
                         refuse(&path, format!("it does not end in {}. Narrow the glob, as in *.csv", endings()))
                     }

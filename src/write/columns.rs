@@ -2,7 +2,7 @@
 
 use super::cast;
 use super::table::{ColumnDefinition, Definition};
-use crate::formats::{Data, Hold, Wanted};
+use crate::formats::{Data, Hold, MISSING_SUFFIX, Wanted};
 use crate::host::{Connection, Result};
 use crate::sql::types::Type;
 use crate::sql::{ident, join, nearest, same_name};
@@ -146,6 +146,19 @@ pub fn check_adding(
         notes.push(format!("column \"{}\" is missing from the data: {fate} its default, {default}", column.name));
     }
     Ok(())
+}
+
+/// A file with no missing code in a column brings no column of codes for it, and the table's old codes must then go.
+pub fn with_blank_codes(data: Data, table: &Definition) -> Data {
+    let is_lacking = |column: &&ColumnDefinition| {
+        let values = column.name.strip_suffix(MISSING_SUFFIX).filter(|_| column.sql_type.is("VARCHAR"));
+        values.is_some_and(|values| data.has(values) && !data.has(&column.name))
+    };
+    let lacking =
+        Vec::from_iter(table.columns.iter().filter(is_lacking).map(|own| (own.name.clone(), own.sql_type.clone())));
+    let blanks = join(lacking.iter().map(|(name, _)| format!(", NULL::VARCHAR AS {}", ident(name))), "");
+    let sql = if lacking.is_empty() { data.sql } else { format!("(SELECT *{blanks} FROM {})", data.sql) };
+    Data { sql, columns: [data.columns, lacking].concat() }
 }
 
 /// `data` under the table's names and types. Reading it fails on a value that would change.

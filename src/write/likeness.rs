@@ -1,6 +1,6 @@
 //! What the data's format cannot tell apart. To `upsert` and `sync` such values are the same, and the table's stays.
 
-use super::source::Source;
+use super::source::{Source, file_options};
 use super::table::Definition;
 use crate::formats::{Data, Precision, labelled};
 use crate::host::{Call, Result};
@@ -93,7 +93,7 @@ pub fn of(
         let all = data.columns.iter().map(of_column).collect::<Result<_>>()?;
         return Ok((data, all));
     };
-    let storage = labelled::storage(&call.db, paths)?;
+    let storage = labelled::storage(&call.db, paths, file_options(call)?.for_decoder()?)?;
     let (mut select, mut columns, mut all) = (Vec::new(), Vec::new(), Vec::new());
     for (name, own) in data.columns {
         let (to, x, precision) = (&table.column(&name)?.sql_type, ident(&name), storage.precision(&name));

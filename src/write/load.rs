@@ -1,6 +1,6 @@
 //! The writer behind `db_write`, `create_table` and `replace_table`.
 
-use super::columns::{check_adding, conform, replacing};
+use super::columns::{check_adding, conform, replacing, with_blank_codes};
 use super::deletions::Before;
 use super::evolve::Evolution;
 use super::keys::{check_table_key, note_on_repeats};
@@ -16,7 +16,7 @@ use crate::history::stored_key;
 use crate::host::{Call, Result};
 use crate::lake::commit::{Outcome, Writer};
 use crate::lake::{Lake, Layout, Location, PartitionKey, forget_retyped_statistics, store_key};
-use crate::sql::nearest;
+use crate::sql::{ident, join, nearest};
 
 const STAGED_ROWS: &str = "temp.main.lakeledger_rows";
 
@@ -78,15 +78,22 @@ impl Load {
     }
 
     fn write(&mut self, call: &Call) -> Result<Outcome> {
+        let Location { schema, name, .. } = &self.request.location;
+        call.db.log_stage(format_args!("{schema}.{name}: loading"));
         let old = self.existing(call)?;
         let (source, data) = self.read(call, old.as_ref())?;
         let evolution = self.evolution(call, &source, &data, old.as_ref())?;
         let evolved = evolution.as_ref().map(|evolution| &evolution.table);
         let (mut table, rebuild) = self.design(call, &data, evolved.or(old.as_ref()))?;
-        if self.request.labels {
-            super::labels::apply(call, &source, &data, &mut table, &mut self.report)?;
+        let keeps_rows = old.is_some() && matches!(self.request.mode, Mode::Append | Mode::Upsert);
+        let brought = self
+            .request
+            .labels
+            .then(|| super::labels::apply(call, &source, &data, &mut table, keeps_rows, &mut self.report));
+        let (own_key, mut stored) = (brought.transpose()?.unwrap_or_default(), self.stored_key(&table)?);
+        if self.request.key.is_none() && stored.is_none() && !own_key.is_empty() {
+            stored = self.take_files_key(call, &data, own_key)?;
         }
-        let stored = self.stored_key(&table)?;
         let key = self.key(&table, &data, stored.as_deref())?;
         self.request.exclude.check(&table, key.as_deref().unwrap_or_default())?;
         let (data, likeness) = likeness::of(call, &source, data, &table, &mut self.report.notes)?;
@@ -128,6 +135,7 @@ impl Load {
             }
             None => table.create(call)?,
         }
+        altered |= table.store_codebook(call, &self.request.location, old.is_none() || rebuild)?;
         if let (Mode::Upsert | Mode::Sync, Some(key)) = (mode, &key) {
             let (exclude, delete) = (&self.request.exclude, mode == Mode::Sync);
             let merge = Merge { table: &table, key, likeness: &likeness, exclude, delete, retyped };
@@ -174,13 +182,21 @@ impl Load {
             Some(format) => call.read_as_caller().map(|()| Source::Files(format, vec![request.data.clone()]))?,
             None => Source::find(call, &request.data).map_err(|error| error.during("argument data"))?,
         };
+        source::check_options(call, &[&source])?;
         let hold = match request.mode {
             Mode::Overwrite => Hold::Replaceable,
             _ if request.evolve => Hold::Evolving,
             _ => Hold::Fixed,
         };
         let data = source.open(call, &request.col_types.before(old, hold), &mut self.report.notes)?;
-        request.col_types.check(&data).map(|()| (source, data))
+        request.col_types.check(&data)?;
+        Ok((
+            source,
+            match old.filter(|_| matches!(request.mode, Mode::Upsert | Mode::Sync)) {
+                Some(table) => with_blank_codes(data, table),
+                None => data,
+            },
+        ))
     }
 
     /// None unless the table is to evolve in place.
@@ -290,6 +306,17 @@ impl Load {
             names.push(column.name.clone());
         }
         Ok((!names.is_empty()).then_some(names))
+    }
+
+    /// A file's key becomes the stored one, if its rows bear it out.
+    fn take_files_key(&mut self, call: &Call, data: &Data, key: Vec<String>) -> Result<Option<Vec<String>>> {
+        let names = join(key.iter().map(|name| ident(name)), ", ");
+        let repeats = format!("SELECT 1 FROM {} GROUP BY {names} HAVING count(*) > 1 LIMIT 1", data.sql);
+        let holds = self.request.mode != Mode::Append && call.db.query(&repeats)?.is_empty();
+        let fate = if holds { "is now the stored key" } else { "was not stored, as it may not tell all rows apart" };
+        self.report.notes.push(format!("the file's key ({}) {fate}", key.join(", ")));
+        self.request.location.uncommitted.key = holds.then_some(key);
+        Ok(self.request.location.uncommitted.key.clone())
     }
 
     /// The key to match or check rows by, under the table's own names.

@@ -9,6 +9,7 @@ pub mod macros;
 pub mod report;
 pub mod restore;
 pub mod revert;
+pub mod source;
 pub mod transaction;
 pub mod unique;
 pub mod view;
@@ -25,7 +26,6 @@ mod merge;
 mod patch;
 mod relayout;
 mod request;
-mod source;
 mod table;
 mod undo;
 

@@ -86,6 +86,7 @@ impl Writer for Restore {
                 (Counts { inserted: insert_all(call, &table)?, updated: 0, deleted }, true)
             }
         };
+        let altered = altered | table.store_codebook(call, location, in_place.is_none())?;
         call.db.execute(&format!("DROP TABLE {THEN}"))?;
         let values =
             table.columns.iter().enumerate().map(|(index, column)| (format!("c{index}"), column.sql_type.to_string()));

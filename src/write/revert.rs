@@ -72,6 +72,8 @@ impl Revert {
             only.is_none() && (named || snapshot.touch(object.id).is_change())
         })?;
         let mut objects = only.as_ref().map_or_else(|| lake.objects().to_vec(), |only| lake.lineage(only));
+        // A codebook stays, as labels do.
+        objects.retain(|object| object.schema != crate::lake::codebooks::SCHEMA);
         objects.retain(|object| object.span.contains(version) || object.span.end == Some(version));
         let refusal = |object: &Object| {
             Error::new(format!(

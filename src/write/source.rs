@@ -1,9 +1,13 @@
 //! What `data` means: a query, a table or view, a name that the host resolves, or files.
 
+use std::collections::BTreeSet;
+
 use super::cast::IntoLake;
 use crate::adopt;
+use crate::codebook::lineage;
+use crate::formats::labels::Labels;
 use crate::formats::load::{self, format_of};
-use crate::formats::{Data, FileOptions, Format, Reading, Wanted};
+use crate::formats::{Data, FileOptions, Format, Reading, Wanted, labelled};
 use crate::host::{BUILT_INS_ONLY, Call, Connection, Error, ErrorKind, Result};
 use crate::input::{as_query, in_catalog, refuse_invisible, session_names};
 use crate::lake::{Location, locate_parts};
@@ -12,6 +16,24 @@ use crate::sql::types::describe;
 use crate::sql::{Fragment, dotted, ident, join, parse_name, same_name};
 
 const FRAMES: &str = "temp.main.lakeledger_frames";
+
+/// Fails unless `file_options` suit these sources between them.
+pub fn check_options(call: &Call, sources: &[&Source]) -> Result<()> {
+    let given = file_options(call)?;
+    let own: Vec<FileOptions> = sources.iter().map(|source| source.own_options(&given)).collect();
+    let is_shared = own.contains(&given.only_for(true)) && own.contains(&given.only_for(false));
+    if !own.contains(&given) && !is_shared {
+        bail!(
+            "file_options are for CSV and JSON files and workbooks, and the data is none. Only encoding, as_numbers, missing \
+             and catalog are for SAS, SPSS and Stata files, and the last three for no others"
+        );
+    }
+    Ok(())
+}
+
+pub fn file_options(call: &Call) -> Result<FileOptions> {
+    call.args.optional("file_options").map(Option::unwrap_or_default)
+}
 
 pub enum Source {
     Query(Fragment),
@@ -26,23 +48,30 @@ pub enum Source {
 ///
 /// A query's own statement will not do, since one that scans a lake is bound again when it runs.
 pub fn prepare(call: &Call, data: &str) -> Result<()> {
-    let is_frame = |name: &String| is_frame(call, name);
-    let copy = match (as_query(data), parse_name(data).as_deref()) {
-        _ if call.has_prepared() => return Ok(()),
-        (None, Ok([name])) if is_frame(name) => format!("FROM {}", ident(name)),
-        (Some(Ok(query)), _) => {
-            let mut names = session_names(&call.db, &query).unwrap_or_default();
-            names.retain(is_frame);
-            // One statement copies them all, each into a column of structs.
-            let rows = |name: &String| format!("SELECT lakeledger_row AS {0} FROM {0} lakeledger_row", ident(name));
-            join(names.iter().map(rows), " UNION ALL BY NAME ")
+    match parse_name(data).as_deref() {
+        _ if call.has_prepared() => Ok(()),
+        Ok([name]) if as_query(data).is_none() && is_frame(call, name) => {
+            call.prepare_at_bind(&format!("CREATE OR REPLACE TEMP TABLE {FRAMES} AS FROM {}", ident(name)))
         }
-        _ => return Ok(()),
-    };
-    if !copy.is_empty() {
-        call.prepare_at_bind(&format!("CREATE OR REPLACE TEMP TABLE {FRAMES} AS {copy}"))?;
+        _ => prepare_several(call, &[data.to_owned()]),
     }
-    Ok(())
+}
+
+/// The same for DataFrames that are to keep their names.
+pub fn prepare_several(call: &Call, all: &[String]) -> Result<()> {
+    let names_in = |data: &String| match as_query(data) {
+        Some(query) => query.and_then(|query| session_names(&call.db, &query)).unwrap_or_default(),
+        None => parse_name(data).ok().filter(|parts| parts.len() == 1).unwrap_or_default(),
+    };
+    let names: BTreeSet<String> = all.iter().filter(|_| !call.has_prepared()).flat_map(names_in).collect();
+    // One statement copies them all, each into a column of structs.
+    let rows = |name: &String| format!("SELECT lakeledger_row AS {0} FROM {0} lakeledger_row", ident(name));
+    let copy = join(names.iter().filter(|name| is_frame(call, name)).map(rows), " UNION ALL BY NAME ");
+    if copy.is_empty() {
+        Ok(())
+    } else {
+        call.prepare_at_bind(&format!("CREATE OR REPLACE TEMP TABLE {FRAMES} AS {copy}"))
+    }
 }
 
 /// DuckDB prefers a table to a variable, so from its second run `db_write('orders', 'orders')` would load nothing new.
@@ -74,32 +103,35 @@ fn is_frame(call: &Call, name: &str) -> bool {
         && call.binds(&format!("DESCRIBE FROM {}", ident(name)))
 }
 
-/// Gives each copied DataFrame its name again.
-fn name_frames(db: &Connection) -> Result<()> {
-    for (name, _) in describe(db, &format!("(FROM {FRAMES})"))? {
-        let name = ident(&name);
-        db.execute(&format!(
-            "CREATE OR REPLACE TEMP VIEW {name} AS SELECT unnest({name}) FROM {FRAMES} WHERE {name} IS NOT NULL"
-        ))?;
-    }
-    Ok(())
-}
-
 impl Source {
     pub fn find(call: &Call, data: &str) -> Result<Self> {
+        // The commit path has copied them for a call of its own.
+        if call.is_nested {
+            call.run_prepared()?;
+        }
+        if call.has_prepared() && as_query(data).is_none() {
+            return refuse_invisible(call, data).and_then(|()| call.read_as_caller()).map(|()| Self::Frame);
+        }
+        Self::name_prepared_frames(call)?;
+        Self::resolve(call, data)
+    }
+
+    /// Gives each DataFrame that [`prepare_several`] copied its name again.
+    pub fn name_prepared_frames(call: &Call) -> Result<()> {
+        let frames = if call.has_prepared() { describe(&call.db, &format!("(FROM {FRAMES})"))? } else { Vec::new() };
+        for name in frames.iter().map(|(name, _)| ident(name)) {
+            call.db.execute(&format!(
+                "CREATE OR REPLACE TEMP VIEW {name} AS SELECT unnest({name}) FROM {FRAMES} WHERE {name} IS NOT NULL"
+            ))?;
+        }
+        Ok(())
+    }
+
+    /// What a text means, once any DataFrames have their names.
+    pub fn resolve(call: &Call, data: &str) -> Result<Self> {
         let (query, parts) = (as_query(data), parse_name(data).unwrap_or_default());
         refuse_invisible(call, data)?;
         call.read_as_caller()?;
-        if call.has_prepared() {
-            // The commit path has copied them for a call of its own.
-            if call.is_nested {
-                call.run_prepared()?;
-            }
-            if query.is_none() {
-                return Ok(Self::Frame);
-            }
-            name_frames(&call.db)?;
-        }
         // Text that ends as a file's name does may be one, so it must not cost the transaction to find out.
         let bind = |query: Fragment| {
             let describe = |db: &Connection| db.prepare(&format!("DESCRIBE {query}")).map(drop);
@@ -135,10 +167,7 @@ impl Source {
 
     /// `types` guide the reading of text files, which have none of their own.
     pub fn open(&self, call: &Call, types: &[Wanted], notes: &mut Vec<String>) -> Result<Data> {
-        let options: FileOptions = call.args.optional("file_options")?.unwrap_or_default();
-        if options != FileOptions::default() && !self.is_text() {
-            bail!("file_options are for CSV and JSON files, and the data is none");
-        }
+        let options = self.own_options(&file_options(call)?);
         match self {
             Self::Query(query) => Data::describe(&call.db, query.to_string()),
             Self::Relation(name) => Data::describe(&call.db, format!("(FROM {name})")),
@@ -146,6 +175,26 @@ impl Source {
             Self::Files(format, paths) => {
                 load::open(&Reading { db: &call.db, options: &options, types, casts: &IntoLake }, *format, paths, notes)
             }
+        }
+    }
+
+    /// Those of its columns, which have these names. None if it cannot have any.
+    pub fn labels(&self, call: &Call, names: &[String]) -> Result<Option<Labels>> {
+        Ok(Some(match self {
+            Self::Query(query) => lineage::of_query(call, &query.to_string(), names)?,
+            Self::Relation(name) => lineage::of_query(call, &format!("(FROM {name})"), names)?,
+            Self::Files(format, paths) if format.habits().has_labels => {
+                labelled::of_files(&call.db, paths, &self.own_options(&file_options(call)?))?
+            }
+            Self::Files(..) | Self::Frame => return Ok(None),
+        }))
+    }
+
+    /// Those that apply to it.
+    pub fn own_options(&self, options: &FileOptions) -> FileOptions {
+        match self {
+            Self::Files(format, _) if self.is_text() || format.decoder().is_some() => options.only_for(self.is_text()),
+            _ => FileOptions::default(),
         }
     }
 

@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use super::{cast, relayout};
 use crate::diff::{comparable, differs};
 use crate::host::{Call, Result};
+use crate::lake::codebooks::{Codebooks, LiveCodebook};
 use crate::lake::{
     Column, Layout, LiveColumn, Location, Object, ObjectKind, SnapshotId, display_name, placeholders, write_comment,
 };
+use crate::sql::codebook::Codebook;
 use crate::sql::types::Type;
 use crate::sql::{Fragment, ident, join, literal, nearest, same_name};
 
@@ -19,6 +21,7 @@ pub struct ColumnDefinition {
     /// As SQL.
     pub default: Option<String>,
     pub comment: Option<String>,
+    pub codebook: Codebook,
 }
 
 #[derive(Debug, Clone)]
@@ -33,7 +36,14 @@ pub struct Definition {
 
 impl ColumnDefinition {
     pub fn new(name: &str, sql_type: Type) -> Self {
-        Self { name: name.to_owned(), sql_type, nullable: true, default: None, comment: None }
+        Self {
+            name: name.to_owned(),
+            sql_type,
+            nullable: true,
+            default: None,
+            comment: None,
+            codebook: Codebook::default(),
+        }
     }
 
     /// `value` in a form that equals another only when both are the same value.
@@ -76,8 +86,10 @@ impl Definition {
                 live.display_name()
             );
         }
+        let mut codebooks = LiveCodebook::of(call, &location.lake, &live.schema, &live.name)?.columns;
         let column = |LiveColumn { name, sql_type, nullable, default, comment }| {
-            Ok(ColumnDefinition { name, sql_type: Type::parse(&sql_type)?, nullable, default, comment })
+            let codebook = codebooks.remove(&name).unwrap_or_default();
+            Ok(ColumnDefinition { name, sql_type: Type::parse(&sql_type)?, nullable, default, comment, codebook })
         };
         let columns = live.columns(call)?.into_iter().map(column).collect::<Result<_>>()?;
         let (name, sql_name) = (live.display_name(), live.sql_name());
@@ -92,6 +104,7 @@ impl Definition {
             .filter(|comment| comment.span.contains(at))
             .map(|comment| (comment.column, comment.text))
             .collect();
+        let mut codebooks = location.lake.codebooks_at(table.id, at)?;
         let column = |column: Column| {
             let (sql_type, comment) = (Type::parse(&column.sql_type())?, comments.get(&Some(column.id)).cloned());
             Ok(ColumnDefinition {
@@ -100,6 +113,7 @@ impl Definition {
                 nullable: column.nullable,
                 default: column.default,
                 comment,
+                codebook: codebooks.remove(&column.id).unwrap_or_default(),
             })
         };
         let columns = location.lake.columns(table.id, at)?.into_iter().map(column).collect::<Result<_>>()?;
@@ -154,6 +168,15 @@ impl Definition {
             changed = true;
         }
         Ok(changed)
+    }
+
+    /// Gives the table at `location` this codebook. Says whether it had another. One that `is_new` has none, whatever its name had.
+    pub fn store_codebook(&self, call: &Call, location: &Location, is_new: bool) -> Result<bool> {
+        let own = self.columns.iter().filter(|column| !column.codebook.is_empty());
+        let own: Codebooks = own.map(|column| (column.name.clone(), column.codebook.clone())).collect();
+        let stored = LiveCodebook::of(call, &location.lake, &location.schema, &location.name)?;
+        let differs = own != stored.columns || is_new && !own.is_empty();
+        if differs { stored.write(call, &location.schema, &location.name, own).map(|()| true) } else { Ok(false) }
     }
 
     /// Gives the table, which is now as in `current`, these defaults and lets these columns be NULL.

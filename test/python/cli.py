@@ -82,13 +82,20 @@ class Connection:
             raise (duckdb.FatalException if body.startswith(b"FATAL Error") else duckdb.Error)(body.decode())
         return body
 
-    def execute(self, sql):
+    def execute(self, sql, parameters=()):
+        """A parameter is text or None. The bridge binds none, so each goes in as a literal."""
+        values = ["NULL" if own is None else literal(own) for own in parameters]
+        pieces = sql.split("?", len(values))
+        sql = "".join(piece + value for piece, value in zip(pieces, [*values, ""], strict=True))
         self.table = pyarrow.ipc.open_stream(self.request(sql, rows=True)).read_all()
         self.description = [(field.name, field.type) for field in self.table.schema]
         return self
 
     def fetchall(self):
         return list(zip(*(column.to_pylist(maps_as_pydicts="strict") for column in self.table.columns), strict=True))
+
+    def fetchone(self):
+        return next(iter(self.fetchall()), None)
 
     def cursor(self):
         return Connection(self.process)

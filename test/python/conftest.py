@@ -3,11 +3,14 @@ import pytest
 import packages
 import postgres_server
 import s3_server
+import slow
+import viewer_page
 from cli import SORTS, Cli
 from harness import ALL_KINDS, Catalog, connect
 
 
 def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the tests that slow.py names")
     parser.addoption("--cli", help="run the tests marked any_cli on this DuckDB CLI, and no others")
     parser.addoption("--catalog", choices=SORTS, help="with --cli, only this sort of catalog")
 
@@ -22,6 +25,10 @@ def pytest_collection_modifyitems(config, items):
     if config.option.cli:
         config.hook.pytest_deselected(items=[item for item in items if not item.get_closest_marker("any_cli")])
         items[:] = [item for item in items if item.get_closest_marker("any_cli")]
+    elif config.option.quick:
+        left_out = set(filter(slow.is_slow, items))
+        config.hook.pytest_deselected(items=list(left_out))
+        items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture
@@ -57,6 +64,12 @@ def wheel_site(dist, tmp_path_factory):
 def s3(tmp_path_factory):
     with s3_server.running(tmp_path_factory.mktemp("s3")) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with viewer_page.chromium() as started:
+        yield started
 
 
 @pytest.fixture

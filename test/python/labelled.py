@@ -34,7 +34,9 @@ def columns_of(con, query, *parameters):
 
 
 def file_labels(con, path):
-    return dict(con.execute("SELECT column_name, label FROM file_labels(?)", [str(path)]).fetchall())
+    return dict(
+        con.execute("SELECT column_name, label FROM file_labels(?) WHERE label NOTNULL", [str(path)]).fetchall()
+    )
 
 
 def read(con, path):

@@ -1,10 +1,11 @@
 """Builds and installs the packages."""
 
 import os
+import shutil
 import subprocess
 import sys
 
-from harness import ROOT
+from harness import DUCKDB_HOME, EXTENSION, ROOT
 
 PIP_INSTALL = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--no-build-isolation"]
 
@@ -23,3 +24,13 @@ def build(dist):
 def install_wheel(dist, site):
     run(*PIP_INSTALL, "--target", site, *dist.glob("*.whl"))
     return site
+
+
+def user_of(client, home):
+    """The environment of a user with DuckLake, a client and the wheel's files, copied to spare a build."""
+    shutil.copytree(ROOT / "python/lakeledger", home / "site/lakeledger")
+    (home / "site/lakeledger" / EXTENSION.name).symlink_to(EXTENSION)
+    (home / ".duckdb").mkdir()
+    (home / ".duckdb/extensions").symlink_to(DUCKDB_HOME / "extensions")
+    folder = DUCKDB_HOME / client
+    return {"HOME": str(home), "PYTHONPATH": f"{home}/site:{folder}", "PATH": f"{folder}/bin:{os.environ['PATH']}"}

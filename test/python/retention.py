@@ -76,12 +76,13 @@ def answers(con, head, share=slice(None)):
 
 
 def page_of(con, table, head, path):
-    """The data of the viewer's page, but for when it was made and what it says of the archive."""
+    """The data of the viewer's page, but for when it was made and what it says of the archive and of expiry."""
     con.execute(f"CALL view_table_changes('{table}', end_snapshot := {head}, path := '{path}', overwrite := true)")
     blocks = re.findall(r'<script id="\w+" type="application/json">(.*?)</script>', Path(path).read_text(), re.DOTALL)
     rows, report = map(json.loads, blocks)
     findings = [found for found in report["findings"] if "archived" not in found["finding"]]
-    return report | {"made": None, "findings": findings}, rows
+    log = [entry for entry in report["log"] if entry["action"] != "expired"]
+    return report | {"made": None, "findings": findings, "log": log}, rows
 
 
 def head_of(con):

@@ -177,6 +177,7 @@ def test_every_writer_but_the_archives_can_join_a_transaction(lake):
     ).fetchall()
     assert len(writers) >= 4
     for (name,) in writers:
-        cause = "takes commits of its own" if name in ("archive_history", "expire_history") else f"Write CALL {name}"
+        is_alone = name in ("archive_history", "expire_history", "erase_rows")
+        cause = "commits of its own" if is_alone else f"Write CALL {name}"
         with pytest.raises(duckdb.Error, match=cause):
             lake.execute(f"CALL with_transaction('FROM {name}()')")

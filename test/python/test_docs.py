@@ -10,7 +10,7 @@ from sqllogic import check_error, run_as_text
 BLOCK = re.compile(r"^```sql\n(?P<sql>(?s:.*?))^```\n(?:\n*```(?:text)?\n(?P<output>(?s:.*?))^```$)?", re.MULTILINE)
 PAGES = [page for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(page.read_text())]
 # These need more than the demo lake: test_clients, test_reference and test_shared_lake run them.
-PAGES = [page for page in PAGES if page.name not in ("install.md", "reference.md", "shared-lakes.md")]
+PAGES = [page for page in PAGES if page.name not in ("install.md", "reference.md")]
 
 
 def table_shown(output):

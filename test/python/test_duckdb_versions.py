@@ -109,7 +109,7 @@ def test_a_question_that_fails_to_bind_costs_no_transaction(run, version, lock):
         print(outcome("FROM duckdb_settings()") == before)
         """,
     )
-    assert (exported, settings_kept) == ("[('out.parquet', 'parquet', 2, 1)]", "True")
+    assert (exported, settings_kept) == ("[('out.parquet', 'parquet', 2, 1, [])]", "True")
 
 
 def test_labels_come_from_the_nested_schema_that_is_named(run):

@@ -32,10 +32,9 @@ def option(con, name, value):
     con.execute(f"CALL lake.set_option('{name}', '{value}')")
 
 
-def create(con, rng):
+def create(con, rng, shapes=FLAT + NESTED):
     """Returns the expression of each column, for a number `n`."""
     option(con, "parquet_row_group_size", 2048)
-    shapes = FLAT + NESTED
     columns = {f"x{at}": shape for at, shape in enumerate(rng.sample(shapes, len(shapes)))}
     values = [
         f"if({rng.choice(BLANKS)}, NULL, {shape.format(n=f'({rng.choice(SPREADS)})::INTEGER')}) AS {name}"
@@ -82,7 +81,7 @@ def columns_joined(con, options=""):
 @pytest.mark.parametrize("seed", range(8))
 def test_one_changed_cell_among_thousands_written_again_is_found(lake, seed):
     rng = random.Random(seed)
-    option(lake, "parquet_compression", rng.choice(["snappy", "uncompressed"]))
+    option(lake, "parquet_compression", ["snappy", "uncompressed", "zstd"][seed % 3])
     columns = create(lake, rng)
     for _ in range(3):
         expected = edit(lake, rng, columns)
@@ -95,9 +94,10 @@ def test_one_changed_cell_among_thousands_written_again_is_found(lake, seed):
             assert last_commit(lake, f", row_filter := '{predicate}'") == {c for c in expected if c[0] in rows}
 
 
-@pytest.mark.parametrize("options", ["", ", key := ['id']"])
-def test_only_changed_and_nested_columns_are_joined(lake, options):
+@pytest.mark.parametrize(("options", "compression"), [("", "snappy"), (", key := ['id']", "snappy"), ("", "zstd")])
+def test_only_changed_and_nested_columns_are_joined(lake, options, compression):
     rng = random.Random(0)
+    option(lake, "parquet_compression", compression)
     columns = create(lake, rng)
     changed = {cell[1] for cell in edit(lake, rng, columns)}
     assert columns_joined(lake, options) == changed | {name for name, shape in columns.items() if shape in NESTED}
@@ -116,7 +116,7 @@ def test_one_row_is_compared_wherever_it_lies_in_its_page(lake, row):
     assert columns_joined(lake, options) == {"x3", "x4"}
 
 
-@pytest.mark.parametrize(("name", "value"), [("parquet_compression", "zstd"), ("parquet_version", 2)])
+@pytest.mark.parametrize(("name", "value"), [("parquet_compression", "gzip"), ("parquet_version", 2)])
 def test_other_encodings_are_left_to_duckdb(lake, name, value):
     rng = random.Random(1)
     option(lake, name, value)

@@ -143,6 +143,6 @@ def test_every_function_is_listed_with_a_description_and_an_example():
         con.load_extension(str(EXTENSION))
         added = {name for (name,) in set(con.execute(names).fetchall()) - before}
         listed = con.execute("SELECT name, signature, description, example FROM lakeledger_functions()").fetchall()
-    assert sorted(added) == sorted(["__lakeledger_pipe", *(name for name, *_ in listed)])
+    assert sorted(added) == sorted(["__lakeledger_pipe", "__lakeledger_row_hash", *(name for name, *_ in listed)])
     for name, signature, description, example in listed:
         assert signature.startswith(f"{name}(") and description and name in example

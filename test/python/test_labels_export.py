@@ -34,7 +34,7 @@ def export(con, data, path, options=""):
 @pytest.mark.parametrize("format_", FORMATS)
 def test_pyreadstat_gets_the_values_and_labels(lake, tmp_path, format_):
     path = tmp_path / f"visits.{format_}"
-    assert export(lake.execute(VISITS), "visits", path) == (str(path), format_, 5000, 2)
+    assert export(lake.execute(VISITS), "visits", path) == (str(path), format_, 5000, 2, [])
     expected = columns_of(lake, "SELECT * REPLACE (price::DOUBLE AS price) FROM visits"), LABELS
     assert readstat(path) == expected
     assert read(lake, path) == expected
@@ -67,7 +67,7 @@ def test_edges(con, tmp_path, format_):
 
 def test_each_parquet_reader_gets_the_labels(lake, tmp_path):
     path = tmp_path / "visits.parquet"
-    assert export(lake.execute(VISITS), "visits", path) == (str(path), "parquet", 5000, 2)
+    assert export(lake.execute(VISITS), "visits", path) == (str(path), "parquet", 5000, 2, [])
     on_columns = {name: label for name, label in LABELS.items() if name}
     table = pq.read_table(path)
     assert table.to_pydict() == columns_of(lake, "FROM visits")

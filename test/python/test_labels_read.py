@@ -214,7 +214,7 @@ def test_which_carrier_wins(con, tmp_path):
     }
     schema = table.schema.set(0, table.field("id").with_metadata({"label": "A"})).with_metadata(metadata)
     pq.write_table(table.cast(schema).select(names), tmp_path / "all.parquet")
-    assert con.execute("FROM file_labels(?)", [str(tmp_path / "all.parquet")]).fetchall() == [
+    assert con.execute("SELECT #1, #2, #3 FROM file_labels(?)", [str(tmp_path / "all.parquet")]).fetchall() == [
         (None, "Two subjects", "r"),
         ("id", "A", "arrow"),
         ("size", 'Größe "年齢"', "r"),
@@ -254,14 +254,11 @@ def test_notes_say_what_the_lake_did_not_keep(lake, tmp_path):
     values = {"variable_value_labels": {"q": {1: "Yes"}, "wide": {"a long answer": "Long"}}}
     missing = {"missing_ranges": {"q": [9], "wide": ["none"]}, "variable_format": {"q": "F3.0"}}
     assert notes(lake, write(tmp_path, "plain.sav", data, {}, **values, **missing)) == [
-        "value labels were not kept: q, wide",
-        "display formats were not kept: q",
         "user-missing codes stay as ordinary values: q, wide",
     ]
     tagged = write(tmp_path, "118.dta", {"q": [1.0, "a"], "plain": [1.0, None]}, {}, missing_user_values={"q": ["a"]})
     assert notes(lake, tagged) == ["tagged missing values became NULL: q"]
     assert notes(lake, small_file(tmp_path, "ross.sas7bdat")) == [
-        "display formats were not kept: day",
         "tagged missing values became NULL: day",
     ]
     path = write(tmp_path, "v5.xpt", {"q": [1.0, None], "plain": [1.0, None]}, {})
@@ -285,7 +282,13 @@ def test_a_second_transfer_changes_five_cells_and_a_label(lake):
     assert second.fetchone()[1:5] == (2, 1, 3, 1)
     assert lake.execute("SELECT count(*) FROM table_changes_paired('vs')").fetchone() == (5,)
     changes = lake.execute("SELECT change, column_name FROM table_schema_changes('vs', start_snapshot := 2)")
-    assert changes.fetchall() == [("comment_changed", "VSPOS")]
+    found = changes.fetchall()
+    assert [change for change in found if change[0] != "codebook_changed"] == [("comment_changed", "VSPOS")]
+    paths = ["vs.xpt", "generated/vs_transfer2.xpt"]
+    old, new = (READERS[".xpt"](str(SHARED / path), metadataonly=True)[1] for path in paths)
+    said = ["variable_storage_width", "original_variable_types"]
+    differing = {name for name in old.column_names for of in said if getattr(old, of)[name] != getattr(new, of)[name]}
+    assert {name for change, name in found if change == "codebook_changed"} == differing
 
 
 @pytest.mark.parametrize(("at", "bytes_there"), [*((at, "é".encode()) for at in [150, 166, 470, 486]), (315, b"07")])

@@ -13,7 +13,18 @@ import pytest
 SRC = Path(__file__).resolve().parents[2] / "src"
 
 # Top down. The layers of one entry do not import each other.
-LAYERS = ["lib", "functions", "archive write viewer", "codebook", "history", "sources", "diff", "formats"]
+LAYERS = [
+    "lib",
+    "functions",
+    "erase compare",
+    "seal",
+    "archive write viewer",
+    "codebook",
+    "history",
+    "sources",
+    "diff",
+    "formats",
+]
 LAYERS += ["adopt", "input", "lake", "sql", "host"]
 RANK = {layer: rank for rank, entry in enumerate(LAYERS) for layer in entry.split()}
 WITHOUT_DUCKLAKE = {"diff": {"adopt", "lake"}, "formats": {"adopt", "lake"}}

@@ -126,7 +126,7 @@ def test_mistakes_are_errors(client):
 
 def macro_agrees(seed):
     """Plays a random history. Returns how many cells the macro and table_changes_paired agreed on."""
-    # One writer at a time: docs/macros.md gives the limit for an overtaken commit.
+    # One writer at a time: docs/clients.md gives the limit for an overtaken commit.
     steps = [replace(step, rival=None) for step in generate(seed)]
     with scratch_catalog() as catalog, catalog.connect(threads=1) as con:
         try:

@@ -60,6 +60,7 @@ def test_the_wheel(dist, wheel_site, tmp_path):
     assert not wheel.name.endswith("-any.whl")
     assert diff_with_package(tmp_path, wheel_site) == str(CELLS)
     assert (wheel_site / "lakeledger/py.typed").exists()
+    assert (wheel_site / "lakeledger/dbt.py").exists()
 
 
 def test_the_wheel_says_how_to_allow_unsigned_extensions(wheel_site, tmp_path):

@@ -6,6 +6,8 @@ import pytest
 from released import KINDS, answer, arguments, columns_of, frozen, releases, settings, thaw
 
 pytestmark = pytest.mark.parametrize("release", releases())
+# These now take a list as well as one name.
+WIDENED = {"table VARCHAR": "tables ANY", "table_or_query VARCHAR": "table_or_query ANY"}
 
 
 @pytest.fixture
@@ -21,7 +23,8 @@ def test_every_function_argument_column_and_setting_is_in_its_place(release, tha
         assert set(released.pop("settings")) <= set(settings(con))
         today = arguments(con)
         for name, was in released.items():
-            assert today[name]["positional"] == was["positional"], name
+            widened = [WIDENED.get(own, own) for own in was["positional"]]
+            assert today[name]["positional"] in (was["positional"], widened), name
             assert [named for named in today[name]["named"] if named in was["named"]] == was["named"], name
             assert columns_of(con, was["query"])[: len(was["columns"])] == was["columns"], name
 

@@ -144,7 +144,7 @@ def test_processes_write_amend_and_read_at_once(postgres, s3, tmp_path):
 
 
 def test_the_manuals_example(postgres, s3):
-    sql, folder = code_block("shared-lakes.md", "A shared lake", "sql"), s3.new_folder()
+    sql, folder = code_block("install.md", "A shared lake", "sql"), s3.new_folder()
     for shown, real in {
         "KEY_ID '…', SECRET '…', REGION '…'": s3.access,
         "postgres:host=… dbname=trial": postgres.new_database(),

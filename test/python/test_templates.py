@@ -40,7 +40,8 @@ def odd_names(code: str) -> Iterator[str]:
         if (has := templates.get("".join(template))) is None:
             continue
         if values[:2] == ["&", "["] and values[-1] == "]":
-            yield from has ^ {pair[1].strip('"') for pair in arguments(values, 1)}
+            # A pair that is held in a variable is named as that is.
+            yield from has ^ {pair[:2][-1].strip('"') for pair in arguments(values, 1)}
         else:
             # Values that are gathered first may serve several of the file's templates.
             given = set(re.findall(r'[\[,]\s*\(\s*"([a-z_]+)",', code))

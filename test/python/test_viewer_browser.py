@@ -1,27 +1,15 @@
 """Every panel and control of the viewer's page, in Chromium."""
 
-import html
-
 import pytest
 
 from harness import ROOT, connect, identifier, literal
-from viewer_page import Viewer, chromium, write_page
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
+from viewer_page import framed, watched_tab, write_page
 
 
 @pytest.fixture
 def viewer(browser):
-    """Whatever a test does, the page must raise no error and ask for nothing but itself."""
-    tab = Viewer(browser)
-    yield tab
-    tab.page.close()
-    assert tab.errors == []
-    assert [url for url in tab.requests if not url.startswith("file:") or ".html" not in url] == []
+    with watched_tab(browser) as tab:
+        yield tab
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +48,7 @@ def test_heading_and_sidebar(demo):
         **{"Schema changes": 2, "All snapshots": 7},
     }
     assert demo.texts(".entry.snapshot .number") == ["9", "8", "7", "5", "4", "3", "1"]
-    assert demo.texts(".banner") == []
+    assert demo.texts(".banner:visible") == []
     assert "Weight (kg)" in demo.texts(".head .label")
 
 
@@ -80,6 +68,7 @@ def test_each_part(demo):
     ]
     demo.choose("weight_kg")
     assert demo.rows("New", "Label") == [["69.9", "Weight (kg)"], ["74.8", "Weight (kg)"]]
+    demo.page.click(".chip")
     demo.choose("Schema changes")
     assert demo.column("Change") == ["Created", "Added", "Comment changed"]
     demo.page.click("#schema-columns")
@@ -105,16 +94,16 @@ def test_sides_and_columns(demo):
     assert demo.texts(".changed")[0] == "154.0→69.9"
     assert "arm" in demo.header()
     demo.page.click("#columns-changed")
-    assert demo.header()[3:-2] == ["subject_id", "age", "weight_kg", "status", "end_reason"]
+    assert demo.header()[1:-5] == ["subject_id", "age", "weight_kg", "status", "end_reason"]
 
 
 def test_a_wide_table_puts_its_changed_columns_in_sight(show):
     viewer = show(
         f"CREATE TABLE t AS SELECT {', '.join(f'{n} AS c{n}' for n in range(12))}; UPDATE t SET c9 = 0", "key := 'c4'"
     )
-    assert viewer.header()[3:] == ["c4", "c9"]
+    assert viewer.header()[1:-3] == ["c4", "c9"]
     viewer.choose("All changes")
-    assert viewer.header()[3:7] == ["c4", "c9", "c0", "c1"]
+    assert viewer.header()[1:5] == ["c4", "c9", "c0", "c1"]
 
 
 def test_both_values_on_hover_and_from_the_keyboard(demo):
@@ -136,35 +125,34 @@ def test_both_values_on_hover_and_from_the_keyboard(demo):
 
 
 def test_a_click_on_the_chart_filters(demo):
-    slot = demo.page.get_by_label("Snapshot 5: 0 inserted, 2 updated, 0 deleted")
+    slot = demo.page.get_by_role("button", name="Snapshot 5: 0 inserted, 2 updated, 0 deleted")
     slot.click()
     assert (demo.column("subject_id"), slot.get_attribute("aria-pressed")) == (["201", "202"], "true")
-    demo.page.get_by_label("Snapshot 4:").click()
+    demo.page.get_by_role("button", name="Snapshot 4:").click()
     assert demo.rows("Change", "subject_id") == [["−Deleted", "299"]]
     demo.page.click(".chip")
-    assert demo.text("#tally") == "12 rows"
+    assert demo.text("#tally") == "4 rows"
     assert demo.counts()["Updated"] == 4
 
 
 def test_many_snapshots_share_the_charts_slots(show):
     inserts = "".join(f"INSERT INTO t VALUES ({n});" for n in range(64))
     viewer = show(f"CREATE TABLE t (n INT); {inserts}")
-    viewer.page.get_by_label("Snapshots 3 to 4: 2 inserted").click()
-    assert viewer.column("n") == ["1", "2"]
     assert (viewer.counts()["All snapshots"], viewer.counts()["Older snapshots"]) == (65, 15)
+    viewer.page.get_by_role("button", name="Snapshots 3 to 4: 2 inserted").click()
+    assert viewer.column("n") == ["1", "2"]
 
 
-def test_search_covers_the_side_shown(demo):
+def test_search_covers_both_sides(demo):
     demo.page.keyboard.press("/")
-    assert demo.page.evaluate("document.activeElement.id") == "search"
+    assert demo.focused() == "search"
     demo.search("WITHDRAWN")
     assert demo.column("subject_id") == ["103"]
     demo.search("154")
-    assert demo.text(".nothing") == "Nothing in this view matches the search."
-    demo.page.click("#side-old")
-    assert (demo.column("subject_id"), demo.texts(".found")) == (["102"], ["154.0"])
+    assert (demo.column("subject_id"), demo.texts(".found")) == (["102"], ["154.0→69.9"])
     demo.search(".*(")
-    assert demo.text("#tally").startswith("0 matching")
+    assert demo.text("#tally").startswith("0 rows matching")
+    assert demo.text(".nothing").startswith("Nothing in this view matches the search.")
 
 
 def test_sorting_is_by_exact_value_with_missing_last(show):
@@ -186,12 +174,9 @@ def test_the_view_survives_a_reload_and_the_back_button(demo):
     assert demo.page.input_value("#search") == "active"
     assert "202" in demo.text("#history:visible .identity")
     demo.page.go_back()
+    demo.page.locator("#history").wait_for(state="hidden")
+    demo.page.go_back()
     demo.page.get_by_role("heading", name="Updated rows").wait_for()
-
-
-def test_a_fragment_that_makes_no_sense_opens_the_first_part(viewer, demo_page):
-    viewer.open(demo_page, "part=constructor&snapshot=x&row=99&sort=nope&side=%&column=none")
-    assert viewer.text("#tally") == "4 rows"
 
 
 def test_a_rows_history_follows_its_key_through_a_reload_and_an_edit_of_the_key(show):
@@ -234,21 +219,25 @@ def test_one_sided_and_unchanged_updates_are_marked(show):
 
 
 def test_a_cut_page_says_so_and_counts_the_whole_range(show):
-    viewer = show(ORDERS, "max_rows := 3")
-    assert "holds 2 of 6 feed rows" in viewer.text("#cut")
-    assert (viewer.counts()["Updated"], viewer.counts()["status"]) == (2, 1)
-    assert viewer.column("id") == ["1", "2"]
-    assert viewer.download().suggested_filename == "t-inserted.csv"
+    viewer = show(ORDERS, "max_rows := 4")
+    assert viewer.text("#cut").startswith("This page holds 2 of 4 changed rows. The rest are in snapshot 1.")
+    assert (viewer.counts()["Inserted"], viewer.counts()["status"]) == ("0 of 2", 1)
+    assert viewer.download().suggested_filename == "t-updated.csv"
     viewer.choose("All changes")
     assert viewer.download().suggested_filename == "t-all-partial.csv"
-    viewer.choose("Updated")
+    viewer.choose("Inserted")
     assert viewer.text("#tally") == "0 of 2 rows on this page"
     assert "max_rows" in viewer.text(".nothing")
 
 
+def test_with_no_key_the_key_filter_is_a_rowid_and_says_so(show):
+    viewer = show(ORDERS, fragment="key=1")
+    assert (viewer.texts(".chip bdi"), viewer.rows("Rowid", "id")) == (["Rowid 1"], [["1", "2"]])
+
+
 def test_an_empty_range(show):
     viewer = show(ORDERS, "start_snapshot := '2999-01-01'")
-    assert (viewer.text("#scope"), viewer.text(".nothing")) == ("No snapshots in range", "No rows here.")
+    assert (viewer.texts("#scope span")[0], viewer.text(".nothing")) == ("No snapshots in range", "No rows here.")
 
 
 def test_values_by_type(show):
@@ -326,6 +315,26 @@ def test_a_column_that_left_and_came_back_is_one_column(show):
     assert viewer.texts(".head .remark") == []
 
 
+def test_a_codebooks_changes_are_schema_events_in_words(show, lake):
+    viewer = show(
+        """CREATE TABLE t AS SELECT 1 AS q;
+           CALL set_codebook('t', {q: {value_labels: MAP {'1': 'Yes', '2': 'No'}, missing_range: ['90', '99']}});
+           CALL set_codebook('t', {q: {value_labels: MAP {'1': 'Yes', '2': '<b>Never'}}});
+           CALL set_codebook('t', {q: {missing_range: NULL}})""",
+        fragment="part=schema&column=q",
+    )
+    assert viewer.column("Change") == ["Codebook changed"] * 3
+    assert viewer.rows("Old", "New") == [
+        ["", "value labels: 1 = “Yes”, 2 = “No”; missing range: 90 to 99"],
+        ["value labels: 2 = “No”, 1 unchanged", "value labels: 2 = “<b>Never”, 1 unchanged"],
+        ["missing range: 90 to 99", ""],
+    ]
+    events = lake.sql("SELECT old_value, new_value FROM table_schema_changes('t') WHERE column_name = 'q'").fetchall()
+    assert [(row["old_value"] or None, row["new_value"] or None) for row in viewer.download_rows()] == events
+    viewer.page.locator(".body .row").last.click()
+    assert viewer.texts("#commit dd") == ["Codebook changed q missing range: 90 to 99→NULL"]
+
+
 def test_a_snapshots_extra_info_tags_and_amendments(show):
     viewer = show(
         """BEGIN; CREATE TABLE t AS SELECT 1 AS id;
@@ -365,14 +374,17 @@ def test_text_is_only_ever_text(show):
             BEGIN; UPDATE {name} SET v = {text}; CALL lake.set_commit_message({text}, {text}, extra_info := {text});
             COMMIT; CALL tag_snapshot({text})""",
         f"key := {text}, row_filter := {literal(f'v <> {text}')}",
-        "part=all&snapshot=2&row=1",
+        "part=all&snapshot=2",
         subject=name,
     )
+    viewer.page.locator(".body .row").first.click()
     assert viewer.rows(MARKUP, "v", "Author", "Message") == [[MARKUP] * 4]
     for place in ["#title .label", ".head .label", "#commit .message", "#commit code", "#commit .tag", "#history .new"]:
         assert viewer.text(place) == MARKUP
-    for index in range(viewer.page.locator(".entry").count()):
-        viewer.page.locator(".entry").nth(index).click()
+    assert viewer.printed()[1][-2:] == [MARKUP] * 2
+    assert viewer.texts("#filter-author option")[1] == viewer.text(".mark.tag bdi") == MARKUP
+    for index in range(viewer.follow("").page.locator(".entry").count()):
+        viewer.follow("theme=light").page.locator(".entry").nth(index).click()
         assert viewer.page.evaluate("[document.images.length, document.scripts.length]") == [0, 3]
 
 
@@ -387,11 +399,13 @@ def test_the_policy_allows_only_the_pages_own_script_and_style(viewer, demo_page
 
 
 def test_a_page_works_in_a_notebooks_sandboxed_frame(viewer, demo_page):
-    source = html.escape(demo_page.read_text())
-    viewer.page.set_content(f'<iframe sandbox="allow-scripts" width=1000 height=700 srcdoc="{source}"></iframe>')
+    viewer.page.set_content(framed(demo_page, 1000))
     frame = viewer.page.frame_locator("iframe")
     frame.locator(".entry", has_text="Inserted").click()
     assert frame.locator("#tally").text_content() == "7 rows"
+    frame.locator("#slot-0").click()
+    frame.locator(".body .row").first.click()
+    assert frame.locator("#tally").text_content() == "6 rows" and frame.locator("#history").is_visible()
 
 
 def test_csv_holds_the_view_with_both_images(demo):
@@ -401,7 +415,7 @@ def test_csv_holds_the_view_with_both_images(demo):
         ("update_preimage", "103", "enrolled", "investigator"),
         ("update_postimage", "103", "withdrawn", "investigator"),
     ]
-    demo.choose("age")
+    demo.follow("part=cells&column=age")
     assert [(row["column_name"], row["old_value"], row["new_value"]) for row in demo.download_rows()] == [
         ("age", "27", "72")
     ]
@@ -414,7 +428,7 @@ def test_csv_keeps_formulas_as_text_and_numbers_exact(show):
     rows = viewer.download_rows()
     assert [row["'=v"] for row in rows] == [*(f"'{text}" for text in texts), 'é,"b"\nc']
     assert float(rows[0]["x"]) == -1 / 3
-    assert viewer.download().path().read_bytes().endswith(b',"",\r\n')
+    assert viewer.download().path().read_bytes().count(b',"",,') == len(rows)
 
 
 def test_light_dark_and_print(demo):
@@ -427,16 +441,7 @@ def test_light_dark_and_print(demo):
     demo.page.emulate_media(media="print")
     demo.page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert demo.style("#top", "backgroundColor") == light and demo.page.locator("#sidebar").is_hidden()
-    assert demo.texts("#paper:visible .changed")[:2] == ["154.0→69.9", "NULL→74.8"]
-
-
-def test_a_wide_table_prints_in_bands_that_repeat_the_key(show):
-    names = [f"c{n}" for n in range(60)]
-    viewer = show(f"CREATE TABLE t AS SELECT 'k' AS id, {', '.join(f'1 AS {name}' for name in names)}", "key := 'id'")
-    viewer.page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    printed = viewer.texts("#paper th .name > :first-child")
-    assert [name for name in printed if name in names] == names
-    assert printed.count("id") == viewer.page.locator("#paper table").count() > 1
+    assert demo.texts("#paper:visible .both")[:2] == ["154.0→69.9", "NULL→74.8"]
 
 
 def test_a_long_wide_table_draws_what_is_in_view_and_keeps_its_key_there(show):
@@ -447,7 +452,7 @@ def test_a_long_wide_table_draws_what_is_in_view_and_keeps_its_key_there(show):
     viewer.page.keyboard.press("End")
     assert viewer.rows("id", "c99")[-1] == ["-999", "1098"]
     assert viewer.page.locator(".cell").count() < 3000
-    grid, key = (viewer.page.locator(selector).last.bounding_box() for selector in ["#grid", ".body .pinned"])
+    grid, key = (viewer.page.locator(selector).last.bounding_box() for selector in ["#grid", ".body .pinned.left"])
     assert key["x"] == grid["x"] and key["y"] + key["height"] <= grid["y"] + grid["height"]
 
 
@@ -459,6 +464,6 @@ def test_the_last_of_more_cells_than_a_browser_can_scroll_is_reached(show):
     viewer.page.locator("#grid").evaluate("(grid) => grid.scrollTo(0, grid.scrollHeight)")
     last = viewer.page.locator('[aria-rowindex="250001"]')
     last.wait_for()  # the browser sends the scroll event with its next frame
-    assert last.locator(".cell").all_text_contents() == ["2", "9999", "c24", "0", "1"]
+    assert last.locator(".cell").all_text_contents()[:5] == ["9999", "c24", "0", "1", "2"]
     grid, row = viewer.page.locator("#grid").bounding_box(), last.bounding_box()
     assert abs(row["y"] + row["height"] - grid["y"] - grid["height"]) < 3

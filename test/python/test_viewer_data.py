@@ -3,11 +3,13 @@
 import json
 import random
 import re
+from collections import Counter
 
 import duckdb
 import pytest
 
 from harness import literal
+from viewer_lakes import commit, study
 from viewer_page import write_page
 
 
@@ -16,6 +18,7 @@ def embedded(con, subject, options=""):
     blocks = dict(re.findall(r'<script id="(\w+)" type="application/json">([^<]*)', con.sql(sql).fetchone()[0]))
     rows = json.loads(blocks["rows"])
     for row in rows:
+        row.pop()
         if (patch := row.pop()) is not None:
             row[4] = [dict(patch).get(at, value) for at, value in enumerate(row[5])]
     return json.loads(blocks["report"]), rows
@@ -49,15 +52,93 @@ def test_a_table_and_its_feed_both_give_the_differences_between_its_states(each_
     for subject in ["t", "FROM get_table_changes('t') ORDER BY hash(rowid, change_type)"]:
         assert embedded(each_lake, subject)[1] == expected
         report, rows = embedded(each_lake, subject, "max_rows := 41")
-        assert rows == expected[: len(rows)] and len(rows) < len(expected)
+        # The newest commits whole, and the first rows of the one before them.
+        oldest = [row for row in rows if row[0] == rows[0][0]]
+        assert rows[len(oldest) :] == [change for change in expected if change[0] > rows[0][0]]
+        assert oldest == [change for change in expected if change[0] == rows[0][0]][: len(oldest)]
         assert report["rowsShown"] == sum(bool(row[4]) + bool(row[5]) for row in rows) in (40, 41)
-        cells = [sum(at in change[3] for change in expected) for at in range(3)]
-        assert [column["cells"] for column in report["columns"]] == cells
-        for snapshot in report["snapshots"]:
-            kinds = [change[2] for change in expected if change[0] == snapshot["id"]]
-            assert [snapshot[name] for name in ["inserted", "updated", "deleted"]] == [
-                kinds.count(kind) for kind in ["insert", "update", "delete"]
+        commits = report["tables"][0]["commits"]
+        assert {str(change[0]) for change in expected} <= commits.keys()
+        for snapshot, counts in commits.items():
+            own = [change for change in expected if change[0] == int(snapshot)]
+            assert counts["byColumn"] == Counter(str(at) for change in own for at in change[3])
+            assert [counts[name] for name in ["inserted", "updated", "deleted"]] == [
+                [change[2] for change in own].count(kind) for kind in ["insert", "update", "delete"]
             ]
+
+
+@pytest.mark.parametrize("subject", ["t", "FROM get_table_changes('t')"])
+def test_a_cut_gives_up_loads_first_and_then_the_oldest(lake, subject):
+    lake.execute(
+        """CREATE TABLE t AS SELECT range AS id, 0 AS v FROM range(200); UPDATE t SET v = 1 WHERE id < 3;
+           INSERT INTO t VALUES (-1, 0); INSERT INTO t SELECT range, 0 FROM range(1000, 1200);
+           BEGIN; DELETE FROM t WHERE id BETWEEN 10 AND 13; UPDATE t SET v = 2 WHERE id = 5; COMMIT"""
+    )
+    last = {(5, "update"): 1, (5, "delete"): 4}
+    edits = last | {(3, "insert"): 1, (2, "update"): 3}
+    for max_rows, kept in {
+        4: {(5, "update"): 1, (5, "delete"): 2},
+        10: last | {(3, "insert"): 1, (2, "update"): 1},
+        63: edits | {(4, "insert"): 50},
+        263: edits | {(4, "insert"): 200, (1, "insert"): 50},
+    }.items():
+        assert Counter((row[0], row[2]) for row in embedded(lake, subject, f"max_rows := {max_rows}")[1]) == kept
+
+
+def test_a_page_of_several_tables_holds_what_their_own_pages_do(lake):
+    study(lake)
+    report, rows = embedded(lake, "*")
+    assert [table["name"] for table in report["tables"]] == ["dm", "lb", "notes"]
+    own = [embedded(lake, name) for name in ["dm", "lb", "notes"]]
+    assert report["tables"] == [page["tables"][0] for page, _ in own]
+    assert rows == sorted((row for _, table in own for row in table), key=lambda row: row[0])
+    # The seal and the tag are everyone's, and a key is its table's.
+    assert [(entry["action"], entry["subject"]) for entry in own[1][0]["log"]] == [
+        ("key_set", "main.lb"),
+        ("tag_set", "db-lock"),
+        ("sealed", "*"),
+    ]
+    lake.execute("CALL expire_history(4, cleanup := true)")
+    assert lake.sql("SELECT count(*) FROM lake.snapshots() WHERE snapshot_id IN (1, 3)").fetchone() == (0,)
+    archived, archived_rows = embedded(lake, "*")
+    assert (archived["tables"], archived["snapshots"], archived_rows) == (report["tables"], report["snapshots"], rows)
+
+
+def test_a_table_is_sealed_by_the_last_seal_that_took_it_in(lake):
+    def seal(tables):
+        sealed = lake.sql(f"SELECT snapshot_id, digest FROM seal_history(tables := {tables})").fetchone()
+        return dict(zip(["snapshot", "digest"], sealed, strict=True))
+
+    lake.execute("CREATE TABLE a AS SELECT 1 AS v; CREATE TABLE b AS SELECT 1 AS v")
+    first = seal("['a', 'b']")
+    lake.execute("CREATE TABLE c AS SELECT 1 AS v; UPDATE a SET v = 2")
+    second = seal("['a', 'b']")
+    assert first != second
+    assert [table["sealed"] for table in embedded(lake, "*")[0]["tables"]] == [second, second, None]
+
+
+def test_an_erasure_is_told_though_its_table_has_no_change_in_the_range(lake):
+    lake.execute(
+        """CREATE TABLE a AS SELECT 1 AS v; CREATE TABLE b AS SELECT 1 AS v; CREATE TABLE c AS FROM range(2) r(v);
+           DELETE FROM c WHERE v = 1; UPDATE a SET v = 2; CALL erase_rows('c', 'v = 1', reason := 'Request 12')"""
+    )
+
+    def erased(subject):
+        report, _ = embedded(lake, subject, "after := 4")
+        assert [table["name"] for table in report["tables"]] == ["a"]
+        return [entry["subject"] for entry in report["log"] if entry["action"] == "erased"]
+
+    assert (erased("*"), erased("a")) == (["main.c"], [])
+
+
+def test_a_replaced_table_with_no_key_is_a_table_of_its_own(lake):
+    commit(lake, "a", "First", "CREATE TABLE t AS SELECT 1 AS v")
+    commit(lake, "b", "Again", "CREATE OR REPLACE TABLE t AS SELECT 2 AS w")
+    tables = embedded(lake, "*")[0]["tables"]
+    assert [(table["name"], table["columns"][0]["name"]) for table in tables] == [
+        ("t (from snapshot 1)", "v"),
+        ("t", "w"),
+    ]
 
 
 @pytest.mark.parametrize("subject", ["t", "FROM get_table_changes('t')"])
@@ -79,8 +160,8 @@ def test_table_name_lends_a_query_its_commits_labels_key_and_schema(lake):
 
     def facts(options):
         report, _ = embedded(lake, "SELECT * EXCLUDE w FROM get_table_changes('t')", options)
-        columns = [(column["label"], column["key"]) for column in report["columns"]]
-        return report["snapshots"][0]["author"], columns, [event["change"] for event in report["schema"]]
+        columns = [(column["label"], column["key"]) for column in report["tables"][0]["columns"]]
+        return report["snapshots"]["1"]["author"], columns, [event["change"] for event in report["schema"]]
 
     assert facts("") == (None, [(None, False)] * 2, [])
     assert facts("table_name := 't'") == ("loader", [(None, True), ("Value", False)], ["created", "added"])

@@ -82,7 +82,8 @@ REFUSED = {
     "long_number.json": ('{"weight": 0.12345678901234567891}', "0.12345678901234567891 has more digits"),
     "scalars.json": ("[1, 2]", "must be an object"),
     "broken.jsonl": ('{"id": 1}\n{"id": \n', "Malformed JSON"),
-    "book.xlsx": ("PK", "does not end in .csv"),
+    "book.xlsx": ("PK", "it is damaged, or no .xlsx file"),
+    "book.ods": ("PK", "does not end in .csv"),
 }
 
 

@@ -1,12 +1,13 @@
 """Drives a viewer page in the installed Chromium."""
 
 import csv
+import html
 import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-from harness import literal, missing
+from harness import ROOT, literal, missing
 
 # Without these Chromium calls its maker's servers at every start.
 FLAGS = [
@@ -21,6 +22,10 @@ FLAGS = [
 READ_GRID = """() => [...document.querySelectorAll('#grid .row')].map(
     (row) => [...row.children].map((cell) => (cell.querySelector('.name > span') ?? cell).textContent))"""
 
+AXE = ROOT / "node_modules/axe-core/axe.min.js"
+RUN_AXE = """async () => (await axe.run({resultTypes: ['violations']})).violations.flatMap(
+    ({id, nodes}) => nodes.map(({target, failureSummary}) => `${id} at ${target}: ${failureSummary}`))"""
+
 
 @contextmanager
 def chromium():
@@ -32,6 +37,23 @@ def chromium():
 def write_page(con, path, subject, options=""):
     con.execute(f"CALL view_table_changes({literal(subject)}, path := {literal(path)}{options and ', ' + options})")
     return path
+
+
+def framed(path, width):
+    """A page as a notebook shows it."""
+    return (
+        f'<iframe sandbox="allow-scripts" width={width} height=700 srcdoc="{html.escape(path.read_text())}"></iframe>'
+    )
+
+
+@contextmanager
+def watched_tab(browser):
+    """Whatever a test does, the page must raise no error and ask for nothing but itself."""
+    tab = Viewer(browser)
+    yield tab
+    tab.page.close()
+    assert tab.errors == []
+    assert [url for url in tab.requests if not url.startswith("file:") or ".html" not in url] == []
 
 
 class Viewer:
@@ -75,7 +97,38 @@ class Viewer:
             "(names) => names.map((name) => (name.querySelector('b') ?? name).textContent)"
         )
         counts = self.texts(".entry:not(.snapshot) .count")
-        return {name: int(count.replace(",", "")) for name, count in zip(names, counts, strict=True)}
+        return {name: int(count) if count.isdigit() else count for name, count in zip(names, counts, strict=True)}
+
+    def follow(self, fragment):
+        """Follows a link to another view of the open page."""
+        self.page.evaluate(
+            "(to) => new Promise((done) => { addEventListener('hashchange', () => done()); location.hash = to })",
+            fragment,
+        )
+        return self
+
+    def fragment(self):
+        return self.page.evaluate("location.hash.slice(1)")
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def focused(self):
+        return self.page.evaluate("document.activeElement.id")
+
+    def printed(self):
+        """The lines of the printout's table."""
+        self.page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        return self.page.locator("#paper tr").evaluate_all(
+            "(rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent))"
+        )
+
+    def inaccessible(self):
+        """What axe-core finds."""
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(AXE.read_text() if AXE.exists() else missing("axe-core"))
+        return self.page.evaluate(RUN_AXE)
 
     def choose(self, name):
         self.page.locator(".entry", has=self.page.get_by_text(name, exact=True)).first.click()
@@ -85,7 +138,7 @@ class Viewer:
 
     def search(self, text):
         self.page.fill("#search", text)
-        self.page.locator("#tally", has_text=f"“{text}”").wait_for()
+        self.page.locator("#tally", has_text=f"“{text.strip()}”").wait_for()
 
     def download(self):
         with self.page.expect_download() as started:

@@ -1,5 +1,7 @@
 //! What the readers need of `src/host/`, with bytes in memory as the only file.
 
+#[path = "../../../src/host/block.rs"]
+mod block;
 #[macro_use]
 #[path = "../../../src/host/error.rs"]
 mod error;
@@ -9,6 +11,7 @@ mod value;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
+pub use block::{Block, Datum};
 pub use error::{Error, ErrorKind, Result};
 pub use value::Value;
 

@@ -1,5 +1,7 @@
 //! What the readers need of `src/sql/`.
 
+#[path = "../../../src/sql/codebook.rs"]
+pub mod codebook;
 #[path = "../../../src/sql/name.rs"]
 mod name;
 #[path = "../../../src/sql/quote.rs"]

@@ -3,30 +3,32 @@
 use std::io::Cursor;
 
 use crate::formats::stat::{Dataset, Input, Kind, Options, buffered};
-use crate::host::{Result, Value};
+use crate::host::{Datum, Result};
 
 type Open = fn(Input, Options) -> Result<Dataset>;
 
 /// A few compressed bytes can stand for any number of rows.
 const MAX_CELLS: usize = 5_000;
 
-/// The rows up to the first error.
-fn read(reader: Open, bytes: &[u8]) -> Vec<Vec<Value>> {
+/// The rows of the blocks before the first error, each cell with its text.
+fn read(reader: Open, bytes: &[u8]) -> Vec<Vec<(Datum, Option<Vec<u8>>)>> {
     let (open, mut rows) = (|| Ok(Box::new(Cursor::new(bytes.to_vec())) as _), Vec::new());
-    let Ok(mut dataset) = buffered(&open).and_then(|input| reader(input, Options::default())) else { return rows };
+    let Ok(mut dataset) = buffered(&open).and_then(|input| reader(input, Options { value_labels: true, ..Options::default() })) else { return rows };
     while rows.len() * dataset.variables.len() < MAX_CELLS
-        && let Ok(Some(row)) = dataset.next_row()
+        && let Ok(Some(block)) = dataset.next_block()
     {
-        assert_eq!(row.len(), dataset.variables.len());
-        for (cell, variable) in row.iter().zip(&dataset.variables) {
-            match (variable.kind, cell) {
-                (Kind::Text, cell) => assert!(matches!(cell, Value::Text(_))),
-                (Kind::Double, Value::Double(number)) => assert!(!number.is_nan()),
-                (Kind::Integer | Kind::Temporal(..), Value::Int(_)) | (_, Value::Null) => {}
-                (kind, cell) => panic!("{cell:?} in a column of {kind:?}"),
+        assert_eq!(block.cells.len() % dataset.variables.len(), 0);
+        for row in block.rows() {
+            for (cell, variable) in row.iter().zip(&dataset.variables) {
+                match (variable.kind, cell) {
+                    (Kind::Text, cell) => assert!(block.bytes(cell).is_some_and(|text| str::from_utf8(text).is_ok())),
+                    (Kind::Double, Datum::Double(number)) => assert!(!number.is_nan()),
+                    (Kind::Integer | Kind::Temporal(..), Datum::Int(_)) | (_, Datum::Null) => {}
+                    (kind, cell) => panic!("{cell:?} in a column of {kind:?}"),
+                }
             }
+            rows.push(row.iter().map(|cell| (*cell, block.bytes(cell).map(Vec::from))).collect());
         }
-        rows.push(row);
     }
     rows
 }

@@ -10,17 +10,18 @@ use serde_json::Value as Json;
 
 use super::relation::Home;
 use super::tree::{self, text, texts};
-use crate::formats::Options;
+use crate::formats::FileOptions;
 use crate::formats::labelled;
 use crate::formats::labels::{Label, Labels, merge};
 use crate::formats::load::matching_files;
 use crate::formats::selection::describe;
-use crate::host::{Arguments, Call, FromValue, Result, Value};
+use crate::host::{Arguments, Call, FromValue, Result};
+use crate::lake::codebooks::{self, LiveCodebook};
 use crate::lake::{
-    ColumnHistory, Comment, Lake, LiveObject, Object, ObjectId, ObjectKind, SnapshotId, Version, display_name,
-    lake_named, live_namesakes, locate, search_path,
+    ColumnHistory, Comment, Lake, LiveColumn, LiveObject, Object, ObjectId, ObjectKind, SnapshotId, Version,
+    display_name, lake_named, live_namesakes, locate, search_path,
 };
-use crate::sql::{Fragment, same_name};
+use crate::sql::{Fragment, literal, same_name};
 
 /// Views on views. It also ends a cycle of them.
 const MAX_VIEW_DEPTH: usize = 100;
@@ -49,9 +50,10 @@ pub struct Catalog<'c> {
     pub(super) rounds: usize,
     view_depth: usize,
     lakes: HashMap<String, Option<Rc<KnownLake>>>,
+    with_codebooks: HashMap<String, Option<Lake>>,
     namesakes: HashMap<String, Vec<LiveObject>>,
     traced: HashMap<(String, Option<SnapshotId>), Rc<Labels>>,
-    files: HashMap<(String, Option<String>), Labels>,
+    files: HashMap<String, Labels>,
 }
 
 impl<'c> Catalog<'c> {
@@ -64,6 +66,7 @@ impl<'c> Catalog<'c> {
             rounds: 0,
             view_depth: 0,
             lakes: HashMap::new(),
+            with_codebooks: HashMap::new(),
             namesakes: HashMap::new(),
             traced: HashMap::new(),
             files: HashMap::new(),
@@ -144,18 +147,26 @@ impl<'c> Catalog<'c> {
 
     fn live_labels(&mut self, object: &LiveObject) -> Result<Labels> {
         let (shown, own) = (object.display_name(), object.columns(self.call)?);
-        let label = |name: &str, comment: &Option<String>| Label::new(comment.as_deref()?, column_origin(&shown, name));
-        let own = own.iter().map(|column| (column.name.clone(), label(&column.name, &column.comment))).collect();
+        let known = if object.definition.is_none() { self.with_codebooks(&object.lake)? } else { None };
+        let live = known.as_ref().map(|known| LiveCodebook::of(self.call, known, &object.schema, &object.name));
+        let mut codebooks = live.transpose()?.map(|live| live.columns).unwrap_or_default();
+        let label = |LiveColumn { name, comment, .. }| {
+            let codebook = codebooks.remove(&name).unwrap_or_default();
+            let label = Label::with(comment.as_deref().unwrap_or_default(), column_origin(&shown, &name), codebook);
+            (name, label)
+        };
+        let own = own.into_iter().map(label).collect();
         let mut labels = Labels { columns: own, ..Labels::default() };
         if let Some(statement) = &object.definition {
             let home = Home { place: object.place(), at: None };
             let (traced, _) = self.view(&format!("FROM {}", object.sql_name()), view_query(statement), &home)?;
-            // A view's column may have a comment of its own.
-            let own = labels.by_name();
-            let prefer_own = |(name, label): (String, _)| {
-                (name.clone(), own.get(&name.to_ascii_lowercase()).map(|&own| own.clone()).or(label))
-            };
-            labels.columns = traced.columns.into_iter().map(prefer_own).collect();
+            let own = std::mem::take(&mut labels);
+            let own = own.by_name();
+            labels.columns = traced
+                .columns
+                .into_iter()
+                .map(|(name, label)| (name.clone(), Label::over(own(&name).clone(), label)))
+                .collect();
         }
         labels.table = object.comment.as_deref().and_then(|comment| Label::new(comment, shown));
         Ok(labels)
@@ -173,6 +184,19 @@ impl<'c> Catalog<'c> {
         let labels = if names.is_empty() { Labels::default() } else { self.query(query, &names, Some(home))? };
         self.view_depth -= 1;
         Ok((labels, types))
+    }
+
+    /// The lake of this name, if it has any. It spares other lakes a reading of their catalog.
+    fn with_codebooks(&mut self, name: &str) -> Result<Option<Lake>> {
+        if !self.with_codebooks.contains_key(name) {
+            let (database, schema) = (literal(name), literal(codebooks::SCHEMA));
+            let has = format!(
+                "SELECT count(*) > 0 FROM system.main.duckdb_schemas() WHERE (database_name, schema_name) = ({database}, {schema})"
+            );
+            let lake = if self.call.db.value(&has)? { lake_named(self.call, name)? } else { None };
+            self.with_codebooks.insert(name.to_owned(), lake);
+        }
+        Ok(self.with_codebooks[name].clone())
     }
 
     fn lake(&mut self, name: &str) -> Result<Option<Rc<KnownLake>>> {
@@ -212,15 +236,15 @@ impl<'c> Catalog<'c> {
             let (mut labels, types) = self.view(&reading, &lake.view_query(object, at)?, &home)?;
             for (column, text) in lake.view_column_comments(object.id, at)? {
                 if let Some((name, label)) = labels.columns.iter_mut().find(|(name, _)| same_name(name, &column)) {
-                    *label = Label::new(&text, column_origin(&shown, name)).or(label.take());
+                    *label = Label::over(Label::new(&text, column_origin(&shown, name)), label.take());
                 }
             }
             (labels, types)
         } else {
+            let mut codebooks = lake.codebooks_at(object.id, at)?;
             let columns = known.columns[&object.id].at(at)?.into_iter().map(|column| {
-                let label = comments
-                    .get(&Some(column.id))
-                    .and_then(|text| Label::new(text, column_origin(&shown, &column.name)));
+                let (text, codebook) = (comments.get(&Some(column.id)).unwrap_or(&""), codebooks.remove(&column.id));
+                let label = Label::with(text, column_origin(&shown, &column.name), codebook.unwrap_or_default());
                 (column.name, label)
             });
             (Labels { columns: columns.collect(), ..Labels::default() }, Vec::new())
@@ -232,7 +256,7 @@ impl<'c> Catalog<'c> {
     /// The labels of `FROM 'path'`, which works only for the formats that DuckDB reads itself.
     pub(super) fn replacement_labels(&mut self, path: &str) -> Result<Labels> {
         if labelled::by_extension(path).is_some_and(|format| format.decoder().is_none()) {
-            self.files(&[path.to_owned()], None)
+            self.files(&[path.to_owned()], &FileOptions::default())
         } else {
             Ok(Labels::default())
         }
@@ -260,9 +284,14 @@ impl<'c> Catalog<'c> {
         if option("schema").or(option("encryption_config")).is_some() {
             return Ok(Labels::default());
         }
-        let encoding = option("encoding").map_or(Ok(Value::Null), |value| tree::evaluate(self.call, value, ""))?;
+        let mut args = Arguments::default();
+        for (name, value) in
+            ["encoding", "missing", "catalog"].into_iter().filter_map(|name| Some((name, option(name)?)))
+        {
+            args.0.insert(name, tree::evaluate(self.call, value, "")?);
+        }
         let paths = Vec::<String>::from_value(&tree::evaluate(self.call, paths, "")?).unwrap_or_default();
-        self.files(&paths, Option::from_value(&encoding)?)
+        self.files(&paths, &FileOptions::from_arguments(&args)?)
     }
 
     /// Those of a call of `table_at` with these arguments.
@@ -278,10 +307,9 @@ impl<'c> Catalog<'c> {
         Ok(Labels::clone(&self.stored(&location.lake, &location.table_at(&call, at)?, at)?.labels))
     }
 
-    fn files(&mut self, patterns: &[String], encoding: Option<String>) -> Result<Labels> {
-        let (db, key) = (&self.call.db, (patterns.join("\0"), encoding));
+    fn files(&mut self, patterns: &[String], options: &FileOptions) -> Result<Labels> {
+        let (db, key) = (&self.call.db, format!("{patterns:?} {options:?}"));
         if !self.files.contains_key(&key) {
-            let options = Options::with_encoding(key.1.as_deref())?;
             let paths = patterns.iter().map(|pattern| matching_files(db, pattern)).collect::<Result<Vec<_>>>()?;
             let mut labels =
                 merge(paths.concat().iter().map(|path| labelled::labels(db, path, options, self.scan_rows)))?;

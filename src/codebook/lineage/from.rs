@@ -179,10 +179,7 @@ impl Catalog<'_> {
             return Ok(Relation::unknown());
         };
         let by_name = labels.by_name();
-        let slot = |name: String| Slot {
-            label: by_name.get(&name.to_ascii_lowercase()).map(|&label| label.clone()),
-            name: Some(name),
-        };
+        let slot = |name: String| Slot { label: by_name(&name).clone(), name: Some(name) };
         Ok(Relation { slots: names.into_iter().map(slot).collect(), open: false, table: labels.table.clone() })
     }
 }

@@ -29,7 +29,7 @@ impl Catalog<'_> {
             relation = Relation::unknown();
         }
         let labels = relation.slots.into_iter().map(|slot| slot.label).chain(std::iter::repeat(None));
-        Ok(Labels { table: relation.table, columns: names.iter().cloned().zip(labels).collect(), notes: Vec::new() })
+        Ok(Labels { table: relation.table, columns: names.iter().cloned().zip(labels).collect(), ..Labels::default() })
     }
 
     fn unchecked(&mut self, sql: &str, names: &[String], home: Option<&Home>) -> Result<Relation> {

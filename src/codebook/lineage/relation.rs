@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::Value as Json;
 
-use crate::formats::labels::{Label, Labels, text_of};
+use crate::formats::labels::{Label, Labels};
 use crate::lake::SnapshotId;
 use crate::sql::same_name;
 
@@ -20,11 +20,13 @@ impl Slot {
         self.name.as_deref().is_some_and(|own| same_name(own, name))
     }
 
-    /// Keeps the label only if `other` has the same.
+    /// Keeps only what `other` says too.
     pub fn agree(&mut self, other: Option<&Slot>) {
-        if other.map(|other| text_of(&other.label)) != Some(text_of(&self.label)) {
-            self.label = None;
-        }
+        self.label = self
+            .label
+            .as_ref()
+            .zip(other.and_then(|other| other.label.as_ref()))
+            .and_then(|(own, other)| own.in_common(other));
     }
 }
 

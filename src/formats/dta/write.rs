@@ -1,8 +1,11 @@
 //! Writes Stata release 118. The crate's writer seeks back to patch the file, which a stream cannot do.
 
+use super::labels;
+use super::read::plain_format;
 use crate::formats::stat::bytes::pad;
-use crate::formats::stat::encode::{Column, Limit, Table, Writer};
-use crate::formats::stat::{Clock, Kind, Moment};
+use crate::formats::stat::carry::STATA_MISSING;
+use crate::formats::stat::encode::{Column, Limit, LongStrings, Table, Writer};
+use crate::formats::stat::{Clock, Kind};
 use crate::host::Result;
 
 pub const WRITER: Writer = Writer {
@@ -14,19 +17,22 @@ pub const WRITER: Writer = Writer {
     pads_with_spaces: false,
     pads_file: false,
     is_name,
+    is_plain: |format, kind, width| format == plain_format(kind, width),
     name_rule: "at most 32 letters, digits or underscores, with no digit first, and no Stata keyword",
     head,
     number,
     text: |text, width, out| pad(out, text.as_bytes(), width, 0),
-    tail: |_| TAIL.concat().into_bytes(),
+    tagged: Some(tagged_missing),
+    long_strings: Some(LongStrings { reference, start: b"</data><strls>", string }),
+    tail: |table, _| [&b"</strls>"[..], &label_sets(table), CLOSING_TAG].concat(),
 };
 
-/// The map points at the start of each but the first.
-const TAIL: [&str; 4] = ["</data>", "<strls></strls>", "<value_labels></value_labels>", "</stata_dta>"];
+const CLOSING_TAG: &[u8] = b"</stata_dta>";
+/// What a long string takes besides its text.
+const STRING_BYTES: u64 = 21;
 const KEYWORDS: &str =
     "_all _b byte _coef _cons double float if in int long _n _N _pi _pred _rc _se _skip strL using with";
 /// The first of the values that stand for missing.
-const MISSING_LONG: i32 = 2_147_483_621;
 const MISSING_DOUBLE: f64 = f64::from_bits(0x7fe0 << 48);
 
 fn is_name(name: &str) -> bool {
@@ -39,24 +45,51 @@ fn is_name(name: &str) -> bool {
 
 fn number(kind: Kind, number: Option<f64>, out: &mut Vec<u8>) -> bool {
     if kind == Kind::Integer {
-        out.extend(number.map_or(MISSING_LONG, |number| number as i32).to_le_bytes());
-        return number.is_none_or(|number| number.abs() < f64::from(MISSING_LONG));
+        out.extend(number.map_or(STATA_MISSING, |number| number as i32).to_le_bytes());
+        return number.is_none_or(|number| number.abs() < f64::from(STATA_MISSING));
     }
     out.extend(number.unwrap_or(MISSING_DOUBLE).to_le_bytes());
     number.is_none_or(|number| number.abs() < MISSING_DOUBLE)
 }
 
+fn tagged_missing(kind: Kind, letter: u8, out: &mut Vec<u8>) -> bool {
+    match letter.wrapping_sub(b'A' - 1) {
+        nth @ 1..=26 if kind == Kind::Integer => out.extend((STATA_MISSING + i32::from(nth)).to_le_bytes()),
+        nth @ 1..=26 => out.extend((MISSING_DOUBLE.to_bits() | u64::from(nth) << 40).to_le_bytes()),
+        _ => return false,
+    }
+    true
+}
+
+fn reference(text: &str, (column, row): (usize, u64), out: &mut Vec<u8>) {
+    out.extend(if text.is_empty() { 0 } else { row << 16 | column as u64 }.to_le_bytes());
+}
+
+/// Kind 130 is text with a closing NUL.
+fn string(text: &str, (column, row): (usize, u64), out: &mut Vec<u8>) {
+    let length = (text.len() as u32 + 1).to_le_bytes();
+    out.extend(
+        [b"GSO", &(column as u32).to_le_bytes()[..], &row.to_le_bytes(), &[130], &length, text.as_bytes(), &[0]]
+            .concat(),
+    );
+}
+
+/// Each column's set has the column's name.
+fn label_sets(table: &Table) -> Vec<u8> {
+    let labelled = table.columns.iter().filter(|column| !column.codebook.value_labels.is_empty());
+    let sets = labelled.flat_map(|column| tagged("lbl", &labels::write(&column.name, &column.codebook.value_labels)));
+    tagged("value_labels", &sets.collect::<Vec<_>>())
+}
+
 /// A column's type code, its bytes in a row, and its display format.
 fn storage(column: &Column) -> (u16, usize, String) {
-    let double = |format: &str| (65_526, 8, format.to_owned());
-    match column.kind {
-        Kind::Text => (column.width as u16, column.width, format!("%{}s", column.width.max(9))),
-        Kind::Integer => (65_528, 4, "%12.0g".into()),
-        Kind::Double => double("%10.0g"),
-        Kind::Temporal(Moment::Date, _) => double("%td"),
-        Kind::Temporal(Moment::Time, _) => double("%tcHH:MM:SS"),
-        Kind::Temporal(Moment::Timestamp, _) => double("%tc"),
-    }
+    let (code, bytes) = match column.kind {
+        Kind::Text if column.is_long() => (32_768, 8),
+        Kind::Text => (column.width as u16, column.width),
+        Kind::Integer => (65_528, 4),
+        _ => (65_526, 8),
+    };
+    (code, bytes, column.codebook.format.clone().unwrap_or_else(|| plain_format(column.kind, bytes)))
 }
 
 fn tagged(tag: &str, content: &[u8]) -> Vec<u8> {
@@ -76,7 +109,7 @@ fn head(table: &Table) -> Result<Vec<u8>> {
         tagged("K", &(columns.len() as u16).to_le_bytes()),
         tagged("N", &table.rows.to_le_bytes()),
         tagged("label", &[&(table.label.len() as u16).to_le_bytes(), table.label.as_bytes()].concat()),
-        tagged("timestamp", chrono::Utc::now().format("\x11%d %b %Y %H:%M").to_string().as_bytes()),
+        tagged("timestamp", table.time.format("\x11%d %b %Y %H:%M").to_string().as_bytes()),
     ];
     let mut sections = [
         [&b"<stata_dta>"[..], &tagged("header", &header.concat())].concat(),
@@ -85,15 +118,19 @@ fn head(table: &Table) -> Result<Vec<u8>> {
         tagged("varnames", &each(129, &|column| column.name.clone().into())),
         tagged("sortlist", &vec![0; 2 * (columns.len() + 1)]),
         tagged("formats", &each(57, &|column| storage(column).2.into())),
-        tagged("value_label_names", &each(129, &|_| Vec::new())),
+        tagged(
+            "value_label_names",
+            &each(129, &|own| if own.codebook.value_labels.is_empty() { Vec::new() } else { own.name.clone().into() }),
+        ),
         tagged("variable_labels", &each(321, &|column| column.label.clone().into())),
         tagged("characteristics", b""),
     ];
     let row_bytes = columns.iter().map(|column| storage(column).1 as u64).sum::<u64>();
     let data_bytes = "<data></data>".len() as u64 + table.rows * row_bytes;
     let lengths = sections.iter().map(|section| section.len() as u64).chain([data_bytes]);
+    let string_bytes = "<strls></strls>".len() as u64 + table.long_strings.0 * STRING_BYTES + table.long_strings.1;
     let (mut map, mut offset) = (vec![0; 8], 0);
-    for length in lengths.chain(TAIL[1..].iter().map(|section| section.len() as u64)) {
+    for length in lengths.chain([string_bytes, label_sets(table).len() as u64, CLOSING_TAG.len() as u64]) {
         offset += length;
         map.extend(offset.to_le_bytes());
     }

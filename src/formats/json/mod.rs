@@ -139,7 +139,7 @@ fn source(reading: &Reading, paths: &[String]) -> Result<String> {
 fn survey(reading: &Reading, source: &str) -> Result<Vec<(String, Type)>> {
     let exact = reading.types.iter().any(|wanted| wanted.to.any(&|plain| plain.family() == Family::Decimal));
     let survives = match exact {
-        true => "rtrim(x, '0') = rtrim(CAST(CAST(x AS DOUBLE) AS VARCHAR), '0')".to_owned(),
+        true => "rtrim(x, '0') = rtrim(CAST(TRY_CAST(x AS DOUBLE) AS VARCHAR), '0')".to_owned(),
         false => reading.casts.fits("x", &Type::text(), &Type::plain("DOUBLE"))?.unwrap_or("true".into()),
     };
     let rows = reading.db.query(&fill(SURVEY, &[("survives", &survives), ("source", source)]))?;

@@ -1,21 +1,24 @@
 //! Turns a query into a SAS transport, SPSS or Stata file, in two passes: one measures it, and one writes it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::formats::labels::{Labels, text_of};
-use crate::formats::output::Output;
+use super::body::Body;
+use crate::formats::format::{Export, Written};
+use crate::formats::labels::{Labels, codebook_of, text_of};
 use crate::formats::pipe;
-use crate::formats::selection::{Selection, exact_or_error};
+use crate::formats::selection::{Selection, exact_or_error, longer_than_declared};
+use crate::formats::stat::carry::{MISSING, STRL, carry};
 use crate::formats::stat::encode::{Column, Limit, Table, Writer};
-use crate::formats::stat::{Kind, Moment};
-use crate::host::{Call, Result, Stream, Value};
-use crate::sql::{ident, join};
+use crate::formats::stat::{Clock, Kind, MISSING_SUFFIX, Moment};
+use crate::host::{Call, Result};
+use crate::sql::codebook::{Codebook, number_code};
+use crate::sql::{ident, join, literal};
 
 /// What a column becomes, and the expression that gives its cells.
-fn convert(writer: &Writer, name: &str, sql_type: &str) -> Result<(Kind, String)> {
+fn convert(clock: Clock, name: &str, sql_type: &str) -> Result<(Kind, String)> {
     let column = ident(name);
-    let temporal = |moment, value| (Kind::Temporal(moment, writer.clock), value);
+    let temporal = |moment, value| (Kind::Temporal(moment, clock), value);
     let scalar = if sql_type.ends_with(']') { "" } else { sql_type.split('(').next().unwrap_or_default() };
     Ok(match scalar {
         "VARCHAR" | "ENUM" | "UUID" | "JSON" | "\"NULL\"" => (Kind::Text, format!("{column}::VARCHAR")),
@@ -69,7 +72,7 @@ fn check_dictionary(writer: &Writer, table: &Table) -> Result<()> {
         writer.fit(&column.label, writer.label_limit) != column.label
     });
     failing(format!("Shorten the values of these columns (at most {} bytes)", writer.max_text_bytes), &mut |column| {
-        column.width > writer.max_text_bytes
+        column.width > writer.max_text_bytes && !column.is_long()
     });
     if writer.fit(&table.label, writer.table_label_limit) != table.label {
         problems.notes.push(format!("Shorten the table's label ({})", rule(writer.table_label_limit)));
@@ -80,78 +83,162 @@ fn check_dictionary(writer: &Writer, table: &Table) -> Result<()> {
     Ok(())
 }
 
-/// Returns the number of rows written.
-pub fn write(call: &Call, writer: &'static Writer, source: &Selection, labels: &Labels, path: &str) -> Result<i64> {
-    let converted = source.columns.iter().map(|(name, sql_type)| convert(writer, name, sql_type));
-    let converted = converted.collect::<Result<Vec<_>>>()?;
-    let measure = |(kind, value): &(Kind, String)| match kind {
-        Kind::Text => format!("coalesce(max(strlen({value})), 0)"),
+pub fn kind_of(clock: Clock, sql_type: &str) -> Kind {
+    convert(clock, "", sql_type).map_or(Kind::Double, |(kind, _)| kind)
+}
+
+/// A text's width, which holds its codes too.
+pub fn width(codebook: &Codebook, longest: usize) -> usize {
+    let codes = codebook.value_labels.iter().map(|(code, _)| code).chain(&codebook.missing_values);
+    codebook.length.map_or_else(|| codes.map(String::len).fold(longest.max(1), usize::max), |length| length as usize)
+}
+
+/// One of the file's columns.
+struct Part {
+    /// Among the query's.
+    position: usize,
+    kind: Kind,
+    value: String,
+    /// For a number, the column of its missing codes.
+    codes: Option<String>,
+    /// Whether a row has a missing code that the file would take for a value.
+    undeclared: Option<String>,
+}
+
+/// A column's codebook, with its codes as its values are written: a FLOAT's 9.9 is not a double's.
+fn widened(codebook: &Codebook, sql_type: &str) -> Codebook {
+    let mut own = codebook.clone();
+    let codes = own.value_labels.iter_mut().map(|(code, _)| code).chain(&mut own.missing_values);
+    for code in codes.chain(own.missing_range.iter_mut().flatten()).filter(|_| sql_type == "FLOAT") {
+        *code = code.parse::<f32>().map_or_else(|_| code.clone(), |number| number_code(number.into()));
+    }
+    own
+}
+
+/// Whether the text `code` would be a value in a file that has this codebook. A tag is no number, and so never one.
+fn is_undeclared(code: &str, kind: Kind, declared: &Codebook) -> String {
+    let typed = |text: &str| match kind {
+        Kind::Text => format!("({text} COLLATE \"binary\")"),
+        _ => format!("TRY_CAST({text} AS DOUBLE)"),
+    };
+    let listed = declared.missing_values.iter().map(|own| [own, own]);
+    let ranges = listed.chain(declared.missing_range.iter().map(|ends| ends.each_ref()));
+    let outside = ranges.map(|[low, high]| {
+        format!(" AND {} NOT BETWEEN {} AND {}", typed(code), typed(&literal(low)), typed(&literal(high)))
+    });
+    format!("coalesce({} IS NOT NULL{}, false)", typed(code), join(outside, ""))
+}
+
+/// Folds each column of missing codes into the one that it was split from.
+fn parts(writer: &Writer, source: &Selection, labels: &Labels) -> Result<Vec<Part>> {
+    let types: HashMap<String, &str> =
+        source.columns.iter().map(|(name, of)| (name.to_ascii_lowercase(), of.as_str())).collect();
+    let has_codes =
+        |name: &str| types.contains_key(name) && types.get(&format!("{name}{MISSING_SUFFIX}")) == Some(&"VARCHAR");
+    let mut parts = Vec::new();
+    for (position, (name, sql_type)) in source.columns.iter().enumerate() {
+        let lower = name.to_ascii_lowercase();
+        if lower.strip_suffix(MISSING_SUFFIX).is_some_and(has_codes) {
+            continue;
+        }
+        let (kind, value) = convert(writer.clock, name, sql_type)?;
+        let (codes, problem) =
+            (format!("{name}{MISSING_SUFFIX}"), format!("stands beside a value of \"{name}\". Make one of them NULL"));
+        let codes = has_codes(&lower)
+            .then(|| exact_or_error(&codes, &format!("{} ISNULL", ident(name)), &ident(&codes), &problem));
+        let undeclared = codes.as_ref().map(|codes| {
+            let written = widened(codebook_of(&labels.columns[position].1), sql_type);
+            is_undeclared(codes, kind, &carry(writer, kind, &written).0)
+        });
+        let codes =
+            codes.zip(undeclared.as_ref()).map(|(codes, test)| format!("CASE WHEN NOT {test} THEN {codes} END"));
+        parts.push(match codes {
+            Some(codes) if kind == Kind::Text => {
+                Part { position, kind, value: format!("coalesce({codes}, {value})"), codes: None, undeclared }
+            }
+            codes => Part { position, kind, value, codes, undeclared },
+        });
+    }
+    Ok(parts)
+}
+
+/// Four numbers: what decides its width or its type, its texts that are not empty and their bytes, and the missing codes that it loses.
+fn measures(writer: &Writer, Part { kind, value, codes, undeclared, .. }: &Part) -> String {
+    let held = if writer.tagged.is_none() {
+        "^$"
+    } else if writer.clock == Clock::Stata {
+        "[A-Za-z]"
+    } else {
+        "."
+    };
+    let lost = codes.as_ref().map_or("0".into(), |codes| {
+        format!(r"count(*) FILTER (regexp_matches({codes}, '^\.\D$') AND NOT regexp_matches({codes}[2], '{held}'))")
+    });
+    let lost = format!("{lost} + count(*) FILTER ({})", undeclared.as_deref().unwrap_or("false"));
+    let code = codes.as_ref().map_or("NULL::DOUBLE".into(), |codes| format!("TRY_CAST({codes} AS DOUBLE)"));
+    match kind {
+        Kind::Text => {
+            format!("[max(strlen({value})), sum(sign(strlen({value}))), sum(strlen({value})), {lost}]::BIGINT[]")
+        }
         // Stata's widest integer ends here.
-        Kind::Integer => format!("count(*) FILTER (abs({value}) > 2147483620)"),
-        _ => "0".to_owned(),
-    };
-    let from = format!("FROM ({}\n)", source.query);
-    let measures = call.db.query(&format!("SELECT count(*), {} {from}", join(converted.iter().map(measure), ", ")))?;
-    let mut columns = Vec::new();
-    for (index, ((name, label), (kind, _))) in labels.columns.iter().zip(&converted).enumerate() {
-        let measured = measures[0].get::<i64>(index + 1)? as usize;
-        let (kind, width) = match kind {
-            Kind::Integer if measured > 0 => (Kind::Double, 1),
-            _ => (*kind, measured.max(1)),
-        };
-        columns.push(Column { name: name.clone(), label: text_of(label).unwrap_or_default().into(), kind, width });
+        Kind::Integer => format!(
+            "[max((abs(coalesce({value}, {code})) > 2147483620 OR coalesce({code} % 1 <> 0, false))::INT), 0, 0, {lost}]::BIGINT[]"
+        ),
+        _ => format!("[0, 0, 0, {lost}]::BIGINT[]"),
     }
-    let name = path.rsplit(['/', '\\']).next().and_then(|name| name.split('.').next()).unwrap_or_default().into();
-    let rows = measures[0].get::<i64>(0)?;
-    let table = Table { name, label: text_of(&labels.table).unwrap_or_default().into(), columns, rows: rows as u64 };
-    check_dictionary(writer, &table)?;
-    let (table, sql) =
-        (Arc::new(table), format!("SELECT {} {from}", join(converted.iter().map(|(_, value)| value), ", ")));
-    let blocks = || -> Result<pipe::Blocks> {
-        let (head, stream, table) = (writer.head(&table)?, Some(call.db.stream(&sql)?), table.clone());
-        let mut body = Body { writer, stream, bytes: head.len() as u64, rows: 0, ends_blank: false, table };
-        Ok(Box::new(std::iter::once(Ok(head)).chain(std::iter::from_fn(move || body.next().transpose()))))
-    };
-    let output = Output::new(&call.db, path)?;
-    if output.is_in_place() {
-        blocks()?.try_for_each(|block| block.map(drop))?;
-    }
-    pipe::write(call, &output, blocks()?).map(|()| rows)
 }
 
-struct Body {
+const STAGED: &str = "temp.main.lakeledger_export";
+
+pub fn write(
+    call: &Call,
     writer: &'static Writer,
-    table: Arc<Table>,
-    stream: Option<Stream>,
-    bytes: u64,
-    rows: u64,
-    ends_blank: bool,
-}
-
-impl Body {
-    /// A chunk's rows, and after the last of them the file's tail.
-    fn next(&mut self) -> Result<Option<Vec<u8>>> {
-        let Some(mut stream) = self.stream.take() else { return Ok(None) };
-        let Some(rows) = stream.next_rows()? else { return self.finish().map(Some) };
-        let mut block = Vec::new();
-        for row in &rows {
-            self.writer.row(&self.table, &row.0, &mut block)?;
+    Export { rows: source, labels, output, time }: &Export,
+) -> Result<Written> {
+    let (parts, mut from) = (parts(writer, source, labels)?, format!("FROM ({}\n)", source.query));
+    let measured = join(parts.iter().map(|part| measures(writer, part)), ", ");
+    let measured = &call.db.query(&format!("SELECT count(*), {measured} {from}"))?[0];
+    let (mut columns, mut lost, mut long_strings) = (Vec::new(), Vec::new(), (0, 0));
+    for (index, part) in parts.iter().enumerate() {
+        let (name, label) = &labels.columns[part.position];
+        let measured: Vec<Option<i64>> = measured.get(index + 1)?;
+        let [longest, filled, bytes, lost_codes] = [0, 1, 2, 3].map(|at| measured[at].unwrap_or(0) as usize);
+        let kind = if part.kind == Kind::Integer && longest > 0 { Kind::Double } else { part.kind };
+        if let Some(length) =
+            codebook_of(label).length.filter(|&length| kind == Kind::Text && longest > length as usize)
+        {
+            bail!("column \"{name}\": a value of {longest} bytes {}", longer_than_declared(length));
         }
-        let blank =
-            |(column, cell): (&Column, &Value)| column.kind == Kind::Text && [Value::Null, "".into()].contains(cell);
-        self.ends_blank = rows.last().map_or(self.ends_blank, |row| self.table.columns.iter().zip(&row.0).all(blank));
-        (self.rows, self.bytes) = (self.rows + rows.len() as u64, self.bytes + block.len() as u64);
-        self.stream = Some(stream);
-        Ok(Some(block))
+        let (mut codebook, notes) = carry(writer, kind, &widened(codebook_of(label), &source.columns[part.position].1));
+        let notes = notes.into_iter().filter(|note| *note != MISSING || part.undeclared.is_none());
+        let notes = notes.chain(
+            (lost_codes > 0).then_some("missing codes that this file cannot declare became plain missing values"),
+        );
+        lost.extend(notes.map(|note| (note, name)));
+        if kind == Kind::Text && longest > writer.max_text_bytes && writer.long_strings.is_some() {
+            codebook.data_type = Some(STRL.into());
+        }
+        let (width, label) = (width(&codebook, longest), text_of(label).unwrap_or_default().into());
+        let column = Column { name: name.clone(), label, kind, width, codebook };
+        if column.is_long() {
+            long_strings = (long_strings.0 + filled as u64, long_strings.1 + bytes as u64);
+        }
+        columns.push(column);
     }
-
-    fn finish(&self) -> Result<Vec<u8>> {
-        if self.rows != self.table.rows {
-            bail!("the query gave other rows when it ran again. Store its result in a table, and export that");
-        }
-        if self.ends_blank && self.writer.pads_file {
-            bail!("the last row is all blank, which this format cannot tell from padding. Add a numeric column");
-        }
-        Ok(self.writer.tail(self.bytes))
+    let name =
+        output.path.rsplit(['/', '\\']).next().and_then(|name| name.split('.').next()).unwrap_or_default().into();
+    let (rows, label) = (measured.get::<i64>(0)?, text_of(&labels.table).unwrap_or_default().into());
+    let table = Arc::new(Table { name, label, columns, rows: rows as u64, long_strings, time: *time });
+    check_dictionary(writer, &table)?;
+    let folded: Vec<usize> = (0..parts.len()).filter(|&at| parts[at].codes.is_some()).collect();
+    let values = parts.iter().map(|part| &part.value).chain(parts.iter().filter_map(|part| part.codes.as_ref()));
+    let mut select = join(values.enumerate().map(|(at, value)| format!("{value} AS c{at}")), ", ");
+    // Long strings take one more pass, which must meet the rows in the same order.
+    if long_strings.0 > 0 {
+        call.db.execute(&format!("CREATE OR REPLACE TEMP TABLE {STAGED} AS SELECT {select} {from}"))?;
+        (select, from) = ("*".into(), format!("FROM {STAGED} ORDER BY rowid ASC"));
     }
+    let sql = format!("SELECT {select} {from}");
+    let blocks = || Body::blocks(call.db.clone(), writer, table.clone(), sql.clone(), folded.clone());
+    pipe::write_checked(call, output, blocks).map(|()| Written { rows, notes: Labels::notes_on(&lost) })
 }

@@ -1,26 +1,40 @@
 //! Makes a [`Format`] of a statistical package's reader and writer, which know only bytes.
 
+mod body;
 mod export;
 
 use std::io::Cursor;
 use std::sync::Arc;
 
 use super::data::Data;
-use super::format::{Format, Glance, Habits};
-use super::labels::{FORMATS, Label, Labels, USER_MISSING, VALUE_LABELS, text_of};
+use super::format::{Export, Format, Glance, Habits, Written};
+use super::labels::{Label, Labels, USER_MISSING, codebook_of, text_of};
 use super::reading::Reading;
 use super::selection::Selection;
+use super::stat::carry::carry;
+use super::stat::display::translate;
 use super::stat::encode::{Column, Table, Writer};
-use super::stat::{Dataset, Decode, Kind, Options, Variable};
+use super::stat::gzip::unpacked;
+use super::stat::{Clock, Dataset, Decode, Kind, Missing, Options, Source};
 use crate::host::{Call, Connection, File, Result};
+use crate::sql::codebook::Codebook;
 use crate::sql::{join, literal};
 
+/// For a format whose rows DuckDB can spell.
+pub struct TextWriter {
+    pub write: fn(&Call, &Export) -> Result<Written>,
+    /// A file of no rows.
+    pub head: fn(&Selection, &Labels) -> Result<Vec<u8>>,
+}
+
 pub struct Package {
+    pub name: &'static str,
     pub extensions: &'static [&'static str],
     pub aliases: &'static [&'static str],
     pub begins: fn(&[u8]) -> bool,
     pub decode: Decode,
     pub writer: Option<&'static Writer>,
+    pub text_writer: Option<&'static TextWriter>,
     pub pads_text: bool,
     /// Whether it has the missing values `.A` to `.Z`, which only a pass over the rows finds.
     pub tags_missing: bool,
@@ -34,6 +48,10 @@ impl Package {
 }
 
 impl Format for Package {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
     fn extensions(&self) -> &'static [&'static str] {
         self.extensions
     }
@@ -43,11 +61,19 @@ impl Format for Package {
     }
 
     fn habits(&self) -> Habits {
-        Habits { has_labels: true, blank_is_null: true, pads_text: self.pads_text, ..Habits::default() }
+        Habits {
+            has_labels: true,
+            blank_is_null: true,
+            pads_text: self.pads_text,
+            tags_missing: self.tags_missing,
+            ..Habits::default()
+        }
     }
 
     fn rows(&self, reading: &Reading, paths: &[String], _: &mut Vec<String>) -> Result<Data> {
-        let scans = paths.iter().map(|path| format!("FROM read_labelled({})", literal(path)));
+        let scans = paths
+            .iter()
+            .map(|path| format!("FROM read_labelled({}{})", literal(path), reading.options.of_read_labelled()));
         Data::describe(reading.db, format!("({})", join(scans, " UNION ALL BY NAME ")))
     }
 
@@ -64,43 +90,73 @@ impl Format for Package {
     }
 
     fn labels(&self, db: &Arc<Connection>, path: &str, options: Options, scan_rows: bool) -> Result<Labels> {
-        let mut dataset = open_dataset(db, path, self.decode, Options { skip_text: true, ..options })?;
-        if scan_rows && self.tags_missing {
-            dataset.variables.iter_mut().for_each(|variable| variable.kind = Kind::Double);
-            while dataset.next_row().map_err(|error| error.during(path))?.is_some() {}
+        let mut dataset =
+            open_dataset(db, path, self.decode, Options { skip_text: true, value_labels: true, ..options })?;
+        let mut labels = dataset_labels(&dataset, self.name);
+        if options.missing == Missing::Split {
+            return Ok(labels);
         }
-        Ok(dataset_labels(&dataset, self.name()))
+        let declaring = |is_dated: bool| {
+            let all = dataset.variables.iter().filter(|own| own.codebook.declares_missing());
+            all.filter(move |own| matches!(own.kind, Kind::Temporal(..)) == is_dated).map(|own| &own.name)
+        };
+        if options.missing == Missing::Keep {
+            labels.note(USER_MISSING, declaring(false));
+            labels.note("user-missing codes in dates and times became NULL", declaring(true));
+        }
+        if scan_rows && self.tags_missing {
+            dataset.find_tags().map_err(|error| error.during(path))?;
+        }
+        let tagged = dataset.variables.iter().zip(&dataset.tagged).filter(|(_, tagged)| **tagged);
+        labels.note("tagged missing values became NULL", tagged.map(|(variable, _)| &variable.name));
+        Ok(labels)
     }
 
     fn can_write(&self) -> bool {
-        self.writer.is_some()
+        self.writer.is_some() || self.text_writer.is_some()
     }
 
-    fn write(&self, call: &Call, rows: &Selection, labels: &Labels, path: &str) -> Result<i64> {
-        export::write(call, self.writer()?, rows, labels, path)
+    fn write(&self, call: &Call, export: &Export) -> Result<Written> {
+        self.text_writer.map_or_else(|| export::write(call, self.writer()?, export), |own| (own.write)(call, export))
     }
 
     /// Writes a file of no rows in memory, and reads it. Columns go by number, since only their labels are on trial.
-    fn round_trip(&self, _: &Selection, labels: &Labels) -> Result<Labels> {
-        let writer = self.writer()?;
+    fn round_trip(&self, rows: &Selection, labels: &Labels) -> Result<Labels> {
+        let read = |bytes: Vec<u8>| {
+            let options = Options { value_labels: true, ..Options::default() };
+            Ok(dataset_labels(&(self.decode)(&|| Ok(Box::new(Cursor::new(bytes.clone()))), options)?, self.name))
+        };
+        if let Some(writer) = self.text_writer {
+            return read((writer.head)(rows, labels)?);
+        }
+        let (writer, mut decoded) = (self.writer()?, Labels::default());
         let fitted = |label, limit| writer.fit(text_of(label).unwrap_or_default(), limit).to_owned();
-        let mut decoded = Labels::default();
-        for part in labels.columns.chunks(writer.max_columns) {
-            let columns = part.iter().enumerate().map(|(index, (_, label))| Column {
-                name: format!("c{index}"),
-                label: fitted(label, writer.label_limit),
-                kind: Kind::Double,
-                width: 1,
+        for (part, types) in labels.columns.chunks(writer.max_columns).zip(rows.columns.chunks(writer.max_columns)) {
+            let columns = part.iter().zip(types).enumerate().map(|(index, ((_, label), (_, sql_type)))| {
+                let kind = export::kind_of(writer.clock, sql_type);
+                let codebook = carry(writer, kind, codebook_of(label)).0;
+                let width = export::width(&codebook, 0);
+                Column { name: format!("c{index}"), label: fitted(label, writer.label_limit), kind, width, codebook }
             });
-            let label = fitted(&labels.table, writer.table_label_limit);
-            let mut bytes = writer.head(&Table { name: String::new(), label, columns: columns.collect(), rows: 0 })?;
-            bytes.extend(writer.tail(bytes.len() as u64));
-            let dataset = (self.decode)(&|| Ok(Box::new(Cursor::new(bytes.clone()))), Options::default())?;
-            let read = dataset_labels(&dataset, self.name());
+            let (label, (name, rows, long_strings, time)) =
+                (fitted(&labels.table, writer.table_label_limit), Default::default());
+            let table = Table { name, label, columns: columns.collect(), rows, long_strings, time };
+            let head = writer.head(&table)?;
+            let read = read([&head[..], &writer.end(&table, head.len() as u64)].concat())?;
             decoded.table = read.table;
             decoded.columns.extend(part.iter().zip(read.columns).map(|((name, _), (_, label))| (name.clone(), label)));
         }
         Ok(decoded)
+    }
+
+    fn translate(&self, format: &str, sql_type: &str) -> Option<String> {
+        let package = self.writer.map_or(Clock::Sas, |writer| writer.clock);
+        translate(format, export::kind_of(package, sql_type), package)
+    }
+
+    fn is_plain(&self, format: &str, sql_type: &str, read: &Codebook) -> bool {
+        let width = read.length.unwrap_or(0) as usize;
+        self.writer.is_some_and(|writer| (writer.is_plain)(format, export::kind_of(writer.clock, sql_type), width))
     }
 
     fn fit<'a>(&self, label: &'a str, of_table: bool) -> &'a str {
@@ -109,21 +165,21 @@ impl Format for Package {
     }
 }
 
+pub fn open_source(db: &Arc<Connection>, path: &str) -> Result<Box<dyn Source>> {
+    Ok(unpacked(Box::new(File::open(db, path)?))?)
+}
+
 pub fn open_dataset(db: &Arc<Connection>, path: &str, decode: Decode, options: Options) -> Result<Dataset> {
-    decode(&|| Ok(Box::new(File::open(db, path)?)), options).map_err(|error| error.during(path))
+    decode(&|| open_source(db, path), options).map_err(|error| error.during(path))
 }
 
 fn dataset_labels(dataset: &Dataset, carrier: &str) -> Labels {
-    let variables = &dataset.variables;
-    let columns = variables.iter().map(|variable| (variable.name.clone(), Label::new(&variable.label, carrier)));
-    let mut labels = Labels { table: Label::new(&dataset.label, carrier), columns: columns.collect(), notes: vec![] };
-    let having = |has: fn(&Variable) -> bool| variables.iter().filter(move |one| has(one)).map(|one| &one.name);
-    labels.note(VALUE_LABELS, having(|variable| variable.value_labels));
-    labels.note(FORMATS, having(|variable| variable.formatted));
-    labels.note(USER_MISSING, having(|one| one.user_missing && !matches!(one.kind, Kind::Temporal(..))));
-    let dated = having(|one| one.user_missing && matches!(one.kind, Kind::Temporal(..)));
-    labels.note("user-missing codes in dates and times became NULL", dated);
-    let tagged = variables.iter().zip(&dataset.tagged).filter(|(_, tagged)| **tagged);
-    labels.note("tagged missing values became NULL", tagged.map(|(variable, _)| &variable.name));
-    labels
+    let columns =
+        dataset.variables.iter().map(|own| (own.name.clone(), Label::with(&own.label, carrier, own.codebook.clone())));
+    Labels {
+        table: Label::new(&dataset.label, carrier),
+        columns: columns.collect(),
+        key: dataset.key.clone(),
+        notes: Vec::new(),
+    }
 }

@@ -5,17 +5,12 @@ use std::collections::{HashMap, HashSet};
 use base64::Engine;
 use serde_json::Value as Json;
 
-use super::keys::{ARROW, Footer, PANDAS, R, SPARK};
+use super::haven;
+use super::keys::{ARROW, CODEBOOK, Footer, PANDAS, R, SPARK};
 use super::r_serial::{self, Object};
-use crate::formats::labels::{FORMATS, Label, Labels, USER_MISSING, VALUE_LABELS};
+use crate::formats::labels::{Label, Labels, USER_MISSING, codebook_of};
 use crate::host::{Error, Result};
-
-/// Each note, and the attributes that haven gives a column for it.
-const HAVEN: [(&str, &[&str]); 3] = [
-    (VALUE_LABELS, &["labels"]),
-    (FORMATS, &["format.sas", "format.spss", "format.stata"]),
-    (USER_MISSING, &["na_values", "na_range"]),
-];
+use crate::sql::codebook::Codebook;
 
 /// The carriers, strongest first. pyarrow keeps the other keys as they were when a field's label is edited, whereas
 /// R, pandas and Spark write the footer anew. So where carriers differ, the field's label is the newest.
@@ -25,8 +20,9 @@ const CARRIERS: [&str; 4] = ["arrow", "r", "pandas", "spark"];
 struct Found {
     /// By column name, or None for the table.
     labels: HashMap<Option<String>, Vec<Label>>,
-    /// Pairs of a note and a column that it is about.
-    lost: HashSet<(&'static str, String)>,
+    /// Each with its carrier.
+    codebooks: HashMap<String, (Codebook, &'static str)>,
+    with_labelled_tags: HashSet<String>,
 }
 
 /// `names` are the file's real columns. A carrier may still list one that a later program dropped.
@@ -48,6 +44,11 @@ pub fn labels(footer: &Footer, names: Vec<String>) -> Result<Labels> {
     }
     for field in json(SPARK)?.unwrap_or_default()["fields"].as_array().into_iter().flatten() {
         found.offer(Some(field["name"].as_str().unwrap_or_default()), field["metadata"]["comment"].as_str(), "spark");
+    }
+    if let Some(bytes) = value(CODEBOOK) {
+        let all: HashMap<String, Codebook> =
+            serde_json::from_slice(bytes).map_err(|error| unreadable(CODEBOOK)(error.to_string()))?;
+        found.codebooks.extend(all.into_iter().map(|(name, own)| (name, (own.sorted(), "lakeledger"))));
     }
     Ok(found.choose(names))
 }
@@ -123,8 +124,9 @@ impl Found {
         attribute: impl Fn(&str) -> Option<&'a Object>,
     ) -> std::result::Result<(), String> {
         self.offer(Some(name), attribute("label").map_or(Ok(None), Object::text)?, "r");
-        let lost = HAVEN.iter().filter(|(_, keys)| keys.iter().any(|key| attribute(key).is_some()));
-        self.lost.extend(lost.map(|(note, _)| (*note, name.to_owned())));
+        let (codebook, has_tags) = haven::codebook(attribute);
+        self.codebooks.extend((!codebook.is_empty()).then(|| (name.to_owned(), (codebook, "r"))));
+        self.with_labelled_tags.extend(has_tags.then(|| name.to_owned()));
         Ok(())
     }
 
@@ -138,11 +140,20 @@ impl Found {
             offers.into_iter().min_by_key(|offer| CARRIERS.iter().position(|carrier| *carrier == offer.origin))
         };
         let table = best(None);
-        let columns = names.iter().map(|name| (name.clone(), best(Some(name.clone())))).collect();
-        let mut labels = Labels { table, columns, notes: Vec::new() };
-        for (note, _) in HAVEN {
-            labels.note(note, names.iter().filter(|&name| self.lost.contains(&(note, name.clone()))));
-        }
+        let mut column = |name: &String| match (best(Some(name.clone())), self.codebooks.remove(name)) {
+            (Some(label), Some((codebook, _))) => Label::with(&label.text, label.origin, codebook),
+            (None, Some((codebook, carrier))) => Label::with("", carrier, codebook),
+            (label, None) => label,
+        };
+        let columns = names.iter().map(|name| (name.clone(), column(name))).collect();
+        let mut labels = Labels { table, columns, ..Labels::default() };
+        let declaring = labels.columns.iter().filter(|(_, own)| codebook_of(own).declares_missing());
+        let declaring: Vec<String> = declaring.map(|(name, _)| name.clone()).collect();
+        labels.note(USER_MISSING, declaring);
+        labels.note(
+            "the labels of tagged missing values were not kept",
+            names.iter().filter(|&name| self.with_labelled_tags.contains(name)),
+        );
         labels.note("the file has differing labels, of which file_labels shows the one that was kept", disputed);
         labels
     }

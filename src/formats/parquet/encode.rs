@@ -7,23 +7,36 @@ use arrow_schema::{Field, Schema};
 use base64::Engine;
 use serde_json::{Map, json};
 
-use super::keys::{ARROW, PANDAS, R, SPARK};
+use super::haven;
+use super::keys::{ARROW, CODEBOOK, PANDAS, R, SPARK};
 use super::r_serial::{Object, serialize};
 use super::types::{Column, spark_field};
-use crate::formats::labels::{Labels, text_of};
+use crate::formats::labels::{Labels, codebook_of, text_of};
 
 pub fn footer(columns: &[Column], labels: &Labels) -> impl Iterator<Item = (&'static str, String)> + use<> {
-    let (r, pandas) = (r(labels), pandas(labels));
+    let (r, pandas) = (r(columns, labels), pandas(labels));
     // Given an Arrow schema, pandas and R's open_dataset() look for their keys only inside it.
     let arrow = arrow(columns, labels, HashMap::from([(R.to_owned(), r.clone()), (PANDAS.to_owned(), pandas.clone())]));
-    [(ARROW, arrow), (R, r), (PANDAS, pandas), (SPARK, spark(columns, labels))].into_iter()
+    [(ARROW, arrow), (R, r), (PANDAS, pandas), (SPARK, spark(columns, labels))].into_iter().chain(codebook(labels))
 }
 
-fn r(labels: &Labels) -> String {
-    let attributes = |label: &str| ("attributes", Object::named_list(vec![("label", Object::string(label))]));
-    let columns = labels.labelled().map(|(name, label)| (name, Object::named_list(vec![attributes(label)])));
+fn codebook(labels: &Labels) -> Option<(&'static str, String)> {
+    let all = labels.columns.iter().map(|(name, label)| (name, codebook_of(label))).filter(|(_, own)| !own.is_empty());
+    let all: Map<_, _> = all.map(|(name, own)| (name.clone(), json!(own))).collect();
+    (!all.is_empty()).then(|| (CODEBOOK, json!(all).to_string()))
+}
+
+fn r(columns: &[Column], labels: &Labels) -> String {
+    let attributes = |label, mut all: Vec<_>| {
+        all.extend(text_of(label).map(|text| ("label", Object::string(text))));
+        (!all.is_empty()).then(|| ("attributes", Object::named_list(all)))
+    };
+    let columns = columns.iter().zip(&labels.columns).filter_map(|(column, (name, label))| {
+        let own = attributes(label, haven::attributes(codebook_of(label), &column.kind))?;
+        Some((name.as_str(), Object::named_list(vec![own])))
+    });
     let columns = ("columns", Object::named_list(columns.collect()));
-    serialize(&Object::named_list(text_of(&labels.table).map(attributes).into_iter().chain([columns]).collect()))
+    serialize(&Object::named_list(attributes(&labels.table, Vec::new()).into_iter().chain([columns]).collect()))
 }
 
 fn pandas(labels: &Labels) -> String {

@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod haven;
 mod keys;
 mod r_serial;
 mod types;
@@ -9,15 +10,14 @@ mod types;
 use std::sync::Arc;
 
 use super::data::Data;
-use super::format::{Format, Glance, Habits};
+use super::format::{Export, Format, Glance, Habits, Written};
 use super::labels::{Labels, text_of};
-use super::output::Output;
 use super::reading::{Reading, path_list};
 use super::selection::{Selection, column_names, rehearse};
 use super::stat::Options;
 use crate::host::{Call, Connection, Result, Value};
 use crate::sql::{ident, join, literal};
-use keys::{Footer, SPARK};
+use keys::{CODEBOOK, Footer, SPARK};
 
 pub const FORMAT: &dyn Format = &Parquet;
 
@@ -62,8 +62,8 @@ impl Format for Parquet {
         true
     }
 
-    fn write(&self, call: &Call, rows: &Selection, labels: &Labels, path: &str) -> Result<i64> {
-        export(&call.db, rows, labels, path)
+    fn write(&self, call: &Call, file: &Export) -> Result<Written> {
+        Ok(Written { rows: export(&call.db, file)?, notes: Vec::new() })
     }
 
     fn round_trip(&self, rows: &Selection, labels: &Labels) -> Result<Labels> {
@@ -88,12 +88,11 @@ fn file_labels(db: &Connection, path: &str) -> Result<Labels> {
 }
 
 /// Returns the number of rows written.
-fn export(db: &Arc<Connection>, source: &Selection, labels: &Labels, path: &str) -> Result<i64> {
+fn export(db: &Arc<Connection>, Export { rows: source, labels, output, .. }: &Export) -> Result<i64> {
     let columns = types::columns(source)?;
     let pairs = encode::footer(&columns, labels).map(|(key, value)| format!("{}: {}", literal(key), literal(&value)));
     let values = columns.iter().map(|column| format!("{} AS {}", column.value, ident(&column.name)));
     let query = format!("(SELECT {} FROM ({}\n))", join(values, ", "), source.query);
-    let output = Output::new(db, path)?;
     if output.is_in_place() {
         rehearse(db, &query)?;
     }
@@ -103,9 +102,12 @@ fn export(db: &Arc<Connection>, source: &Selection, labels: &Labels, path: &str)
 /// Encodes the footer that an export would have, and decodes each carrier alone. A label survives if it does in all.
 fn round_trip(source: &Selection, labels: &Labels) -> Result<Labels> {
     let names = || labels.columns.iter().map(|(name, _)| name.clone()).collect();
-    let mut worst = labels.clone();
-    for (key, value) in encode::footer(&types::columns(source)?, labels) {
-        let decoded = decode::labels(&Footer::from([(key.to_owned(), value.into_bytes())]), names())?;
+    let footer: Footer = encode::footer(&types::columns(source)?, labels)
+        .map(|(key, value)| (key.to_owned(), value.into_bytes()))
+        .collect();
+    let mut worst = decode::labels(&footer, names())?;
+    for (key, value) in footer.into_iter().filter(|(key, _)| key != CODEBOOK) {
+        let decoded = decode::labels(&Footer::from([(key.clone(), value)]), names())?;
         let pairs = worst.columns.iter_mut().zip(decoded.columns).map(|((_, held), (_, read))| (held, read));
         // Spark has no place for a table's label.
         let table = (key != SPARK).then_some((&mut worst.table, decoded.table));

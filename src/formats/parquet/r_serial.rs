@@ -1,4 +1,4 @@
-//! R's ASCII serialisation, as far as labels need it: strings, lists and attributes. The rest is read past.
+//! R's ASCII serialisation, as far as labels need it: strings, numbers, lists and attributes. The rest is read past.
 //!
 //! This file imports nothing from the crate, so that the fuzz target can include it alone.
 
@@ -31,6 +31,8 @@ enum Data {
     Other,
     Symbol(Rc<str>),
     Strings(Vec<Text>),
+    /// Whether they are integers. NA is a NaN.
+    Numbers(bool, Vec<f64>),
     List(Vec<Object>),
     Pairs(Vec<(Rc<str>, Object)>),
     Raw(Vec<u8>),
@@ -49,7 +51,7 @@ impl Object {
         Self::strings([text])
     }
 
-    fn strings<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn strings<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
         Data::Strings(texts.into_iter().map(|text| Text::Known(text.to_owned())).collect()).into()
     }
 
@@ -57,6 +59,25 @@ impl Object {
         let names = Self::strings(members.iter().map(|(name, _)| *name));
         let data = Data::List(members.into_iter().map(|(_, member)| member).collect());
         Self { data, attributes: vec![("names".into(), names)] }
+    }
+
+    pub fn numbers(are_integers: bool, numbers: Vec<f64>) -> Self {
+        Data::Numbers(are_integers, numbers).into()
+    }
+
+    pub fn with_names(self, names: Self) -> Self {
+        Self { attributes: vec![("names".into(), names)], ..self }
+    }
+
+    /// The items of a vector of text or numbers, as text. None for an NA.
+    pub fn items(&self, number: impl Fn(f64) -> String) -> Vec<Option<String>> {
+        match &self.data {
+            Data::Strings(texts) => {
+                texts.iter().map(|own| if let Text::Known(text) = own { Some(text.clone()) } else { None }).collect()
+            }
+            Data::Numbers(_, numbers) => numbers.iter().map(|&own| (!own.is_nan()).then(|| number(own))).collect(),
+            _ => Vec::new(),
+        }
     }
 
     pub fn attribute(&self, name: &str) -> Option<&Self> {
@@ -212,7 +233,12 @@ impl<'a> Parser<'a> {
                 return Ok(Object::default());
             }
             7 | 8 => self.bytes().map(|_| Data::Other)?,
-            10 | 13 | 14 => self.repeat(|parser| parser.token().map(drop)).map(|_| Data::Other)?,
+            10 => self.repeat(|parser| parser.token().map(drop)).map(|_| Data::Other)?,
+            kind @ (13 | 14) => {
+                let number =
+                    |token: &[u8]| str::from_utf8(token).ok().and_then(|text| text.parse().ok()).unwrap_or(f64::NAN);
+                Data::Numbers(kind == 13, self.repeat(|parser| parser.token().map(number))?)
+            }
             15 => self.repeat(|parser| parser.token().and(parser.token()).map(drop)).map(|_| Data::Other)?,
             16 => Data::Strings(self.repeat(Self::text)?),
             19 | 20 => Data::List(self.repeat(|parser| parser.object(depth))?),
@@ -301,7 +327,7 @@ fn unescape(token: &[u8]) -> Vec<u8> {
     bytes
 }
 
-/// What R's `unserialize` reads. Anything but strings and lists becomes NULL.
+/// What R's `unserialize` reads. Anything but strings, numbers and lists becomes NULL.
 pub fn serialize(object: &Object) -> String {
     let mut out = "A\n3\n263427\n197888\n5\nUTF-8\n".to_owned();
     write_object(object, &mut out);
@@ -315,6 +341,16 @@ fn write_object(object: &Object, out: &mut String) {
             let _ = writeln!(out, "{}\n{}", 16 | flag, texts.len());
             for text in texts {
                 if let Text::Known(text) = text { write_text(text, out) } else { *out += "9\n-1\n" }
+            }
+        }
+        Data::Numbers(are_integers, numbers) => {
+            let _ = writeln!(out, "{}\n{}", if *are_integers { 13 } else { 14 } | flag, numbers.len());
+            for number in numbers {
+                let _ = if *are_integers {
+                    writeln!(out, "{number}")
+                } else {
+                    writeln!(out, "{}", format!("{number:e}").replace("inf", "Inf"))
+                };
             }
         }
         Data::List(items) => {

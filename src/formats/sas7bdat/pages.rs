@@ -50,6 +50,8 @@ pub struct Pages {
     pub layout: Layout,
     pub encoding: u8,
     pub count: usize,
+    /// The bytes by which some fields lie later, on machines that align them.
+    pub padding: usize,
     first: usize,
     from_stat_transfer: bool,
     /// The page that `input` stands at.
@@ -75,7 +77,17 @@ impl Pages {
         // No release of SAS has a minor version and a revision of zero.
         let from_stat_transfer = matches!(&header[at + 16 + layout.word..][..8], b"8.0000M0" | b"9.0000M0");
         let data = vec![0; page_bytes];
-        Ok(Self { input, layout, encoding: header[70], count, first, from_stat_transfer, upcoming: None, data })
+        Ok(Self {
+            input,
+            layout,
+            encoding: header[70],
+            count,
+            padding: at - 196,
+            first,
+            from_stat_transfer,
+            upcoming: None,
+            data,
+        })
     }
 
     pub fn load(&mut self, page: usize) -> Result<()> {

@@ -5,11 +5,12 @@ use std::ops::Range;
 use super::compression::Compression;
 use super::pages::{Item, Layout, MAX_PAGE_BYTES, PageKind, Pages, Section};
 use crate::formats::stat::bytes::{Order, damaged, slice};
+use crate::formats::stat::display::Display;
 use crate::formats::stat::text::Decoder;
 use crate::formats::stat::{
-    Clock, Dataset, Input, Kind, MAX_VARIABLES, Options, Precision, Records, TAGGED_MISSING, Variable, sas_kind,
+    Clock, Dataset, Input, Kind, MAX_VARIABLES, Options, Precision, Records, Variable, sas_kind, tagged,
 };
-use crate::host::{Result, Value};
+use crate::host::{Block, Datum, Result};
 
 /// SAS's number for each encoding.
 const ENCODINGS: &[(u8, &str)] = &[
@@ -68,28 +69,33 @@ struct Dictionary {
     names: Vec<TextRef>,
     /// Whether each is text, and its place in a row.
     fields: Vec<(bool, Range<usize>)>,
-    formats_and_labels: Vec<[TextRef; 2]>,
+    formats_and_labels: Vec<([TextRef; 2], [u16; 2])>,
+}
+
+pub fn decoder(pages: &Pages, options: Options) -> Decoder {
+    let known = ENCODINGS.iter().find(|(code, _)| *code == pages.encoding).map(|(_, name)| (*name).to_owned());
+    // 0 and 204 declare nothing.
+    let declared = known.or((!matches!(pages.encoding, 0 | 204)).then(|| format!("SAS encoding {}", pages.encoding)));
+    Decoder::new(options, declared.as_deref())
 }
 
 pub fn open(input: Input, options: Options) -> Result<Dataset> {
     let mut pages = Pages::open(input)?;
     let dictionary = Dictionary::read(&mut pages)?;
-    let known = ENCODINGS.iter().find(|(code, _)| *code == pages.encoding).map(|(_, name)| (*name).to_owned());
-    // 0 and 204 declare nothing.
-    let declared = known.or((!matches!(pages.encoding, 0 | 204)).then(|| format!("SAS encoding {}", pages.encoding)));
-    let decoder = Decoder::new(options, declared.as_deref());
+    let decoder = decoder(&pages, options);
     let text = |&[block, offset, length]: &TextRef| match dictionary.texts.get(block) {
         _ if length == 0 => Ok(String::new()),
         block => decoder.padded(slice(block.map_or(&[], Vec::as_slice), offset, length)?),
     };
     let mut variables = Vec::new();
     for (index, (name, (is_text, place))) in dictionary.names.iter().zip(&dictionary.fields).enumerate() {
-        let [format, label] = dictionary.formats_and_labels.get(index).copied().unwrap_or_default();
+        let ([format, label], [width, decimals]) =
+            dictionary.formats_and_labels.get(index).copied().unwrap_or_default();
         let format = text(&format)?;
         let kind = if *is_text { Kind::Text } else { sas_kind(&format, Clock::Sas) };
-        let formatted = !matches!(format.as_str(), "" | "$");
+        let codebook = Display { name: format, width, decimals }.in_codebook(is_text.then_some(place.len()));
         let precision = Precision::of_sas(place.len(), 1, 11);
-        variables.push(Variable { formatted, precision, ..Variable::new(text(name)?, text(&label)?, kind) });
+        variables.push(Variable { codebook, precision, ..Variable::new(text(name)?, text(&label)?, kind) });
     }
     let label = text(&dictionary.label)?;
     let ross = dictionary.texts.first().is_some_and(|text| text.windows(8).take(32).any(|word| word == b"SASYZCR2"));
@@ -180,7 +186,8 @@ impl Dictionary {
                 }
             }
             Section::FormatAndLabel => {
-                self.formats_and_labels.push([text_ref(3 * word + 22)?, text_ref(3 * word + 28)?])
+                let size = [order.at(data, 3 * word, 2)? as u16, order.at(data, 3 * word + 2, 2)? as u16];
+                self.formats_and_labels.push(([text_ref(3 * word + 22)?, text_ref(3 * word + 28)?], size))
             }
             _ => {}
         }
@@ -227,7 +234,7 @@ impl Rows {
 }
 
 impl Records for Rows {
-    fn next(&mut self, cells: &mut Vec<Value>) -> Result<bool> {
+    fn next(&mut self, block: &mut Block) -> Result<bool> {
         let Some(place) = self.advance()? else { return Ok(false) };
         let mut row = &self.pages.data[place];
         if row.len() < self.dictionary.row_width {
@@ -236,18 +243,31 @@ impl Records for Rows {
         }
         for (is_text, place) in &self.dictionary.fields {
             let field = &row[place.clone()];
-            cells.push(if *is_text { self.decoder.cell(field)? } else { number(field, self.pages.layout.order) });
+            if *is_text {
+                self.decoder.push(field, block)?
+            } else {
+                block.cells.push(number(field, self.pages.layout.order))
+            }
         }
         Ok(true)
     }
 }
 
 /// A double whose low bytes may be left off. A missing value is a NaN, with its tag inverted in the third byte.
-fn number(field: &[u8], order: Order) -> Value {
+fn number(field: &[u8], order: Order) -> Datum {
     let bits = order.unsigned(field) << (64 - 8 * field.len());
-    match (f64::from_bits(bits), !(bits >> 40) as u8) {
-        (number, _) if !number.is_nan() => Value::Double(number),
-        (_, 0 | 2..=27 | b'_' | b'A'..=b'Z') => TAGGED_MISSING,
-        _ => Value::Null,
+    match f64::from_bits(bits) {
+        number if number.is_nan() => tag(!(bits >> 40) as u8).map_or(Datum::Null, tagged),
+        number => Datum::Double(number),
+    }
+}
+
+/// The letter that a missing value's byte stands for. Some releases count them, and others spell them.
+pub fn tag(byte: u8) -> Option<u8> {
+    match byte {
+        0 | b'_' => Some(b'_'),
+        2..=27 => Some(b'A' + byte - 2),
+        b'A'..=b'Z' => Some(byte),
+        _ => None,
     }
 }

@@ -8,7 +8,7 @@ use flate2::bufread::ZlibDecoder;
 use crate::formats::stat::bytes::{Order, cut_short, damaged, io_error};
 use crate::formats::stat::text::Decoder;
 use crate::formats::stat::{Input, Records};
-use crate::host::{Result, Value};
+use crate::host::{Block, Datum, Result};
 
 pub struct Storage {
     pub order: Order,
@@ -27,7 +27,7 @@ pub enum Field {
 }
 
 pub struct Cases {
-    input: Box<dyn BufRead + Send>,
+    input: BufReader<Box<dyn Read + Send>>,
     storage: Storage,
     fields: Vec<Field>,
     decoder: Decoder,
@@ -37,7 +37,7 @@ pub struct Cases {
 
 impl Cases {
     pub fn new(mut input: Input, storage: Storage, fields: Vec<Field>, decoder: Decoder) -> Result<Self> {
-        let input: Box<dyn BufRead + Send> = match storage.compression {
+        let input: Box<dyn Read + Send> = match storage.compression {
             0 | 1 => Box::new(input),
             2 => {
                 let mut offset = || storage.order.read(&mut input, 8);
@@ -47,19 +47,37 @@ impl Cases {
                     return Err(cut_short());
                 }
                 input.seek(SeekFrom::Start(start))?;
-                let blocks = Blocks(Some(ZlibDecoder::new(input.take(trailer.saturating_sub(start)))));
-                Box::new(BufReader::with_capacity(64 << 10, blocks))
+                Box::new(Blocks(Some(ZlibDecoder::new(input.take(trailer.saturating_sub(start))))))
             }
             _ => return Err(damaged("its compression is of no known kind")),
         };
+        let input = BufReader::with_capacity(256 << 10, input);
         Ok(Self { input, row: vec![0; storage.slots * 8], storage, fields, decoder, codes: [0; 8].into_iter() })
     }
 
-    /// The next slot, or None where the data ends.
-    fn slot(&mut self) -> Result<Option<[u8; 8]>> {
+    /// False where the data ends, if the file does not count its rows.
+    fn read_row(&mut self) -> Result<bool> {
+        let is_uncounted = self.storage.count.is_none();
         if self.storage.compression == 0 {
-            return self.word();
+            let has_ended = is_uncounted && self.input.fill_buf().map_err(io_error)?.is_empty();
+            return if has_ended {
+                Ok(false)
+            } else {
+                self.input.read_exact(&mut self.row).map_err(io_error).map(|()| true)
+            };
         }
+        for index in 0..self.storage.slots {
+            match self.slot()? {
+                Some(slot) => self.row[index * 8..][..8].copy_from_slice(&slot),
+                None if index == 0 && is_uncounted => return Ok(false),
+                None => return Err(cut_short()),
+            }
+        }
+        Ok(true)
+    }
+
+    /// The next slot of bytecode, or None where the data ends.
+    fn slot(&mut self) -> Result<Option<[u8; 8]>> {
         loop {
             return Ok(Some(match self.codes.next() {
                 None => {
@@ -78,6 +96,10 @@ impl Cases {
     }
 
     fn word(&mut self) -> Result<Option<[u8; 8]>> {
+        if let Some(&word) = self.input.buffer().first_chunk() {
+            self.input.consume(8);
+            return Ok(Some(word));
+        }
         let mut word = [0; 8];
         if self.input.fill_buf().map_err(io_error)?.is_empty() {
             return Ok(None);
@@ -88,7 +110,7 @@ impl Cases {
 }
 
 impl Records for Cases {
-    fn next(&mut self, cells: &mut Vec<Value>) -> Result<bool> {
+    fn next(&mut self, block: &mut Block) -> Result<bool> {
         if self.storage.count == Some(0) {
             // The last zlib block's checksum comes after the last row.
             if self.storage.compression == 2 {
@@ -96,27 +118,25 @@ impl Records for Cases {
             }
             return Ok(false);
         }
-        for index in 0..self.storage.slots {
-            match self.slot()? {
-                Some(slot) => self.row[index * 8..][..8].copy_from_slice(&slot),
-                None if index == 0 && self.storage.count.is_none() => return Ok(false),
-                None => return Err(cut_short()),
-            }
+        if !self.read_row()? {
+            return Ok(false);
         }
         self.storage.count = self.storage.count.map(|count| count - 1);
         for field in &self.fields {
-            cells.push(match field {
+            match field {
                 Field::Number(at) => {
                     let number = f64::from_bits(self.storage.order.unsigned(&self.row[*at..][..8]));
-                    if number == self.storage.missing || number.is_nan() { Value::Null } else { Value::Double(number) }
+                    let is_missing = number == self.storage.missing || number.is_nan();
+                    block.cells.push(if is_missing { Datum::Null } else { Datum::Double(number) });
                 }
                 Field::Text(parts) => match &parts[..] {
-                    [whole] => self.decoder.cell(&self.row[whole.clone()])?,
-                    _ => self
-                        .decoder
-                        .cell(&parts.iter().map(|part| &self.row[part.clone()]).collect::<Vec<_>>().concat())?,
+                    [whole] => self.decoder.push(&self.row[whole.clone()], block)?,
+                    _ => {
+                        let parts: Vec<_> = parts.iter().map(|part| &self.row[part.clone()]).collect();
+                        self.decoder.push(&parts.concat(), block)?;
+                    }
                 },
-            });
+            }
         }
         Ok(true)
     }

@@ -10,11 +10,13 @@ use super::package::Package;
 use super::stat::buffered;
 
 pub const FORMAT: &dyn Format = &Package {
+    name: "sav",
     extensions: &["sav", "zsav"],
     aliases: &[],
     begins: |start| matches!(start, [b'$', b'F', b'L', b'2' | b'3', ..]),
     decode: |open, options| read::open(buffered(open)?, options),
     writer: Some(&write::WRITER),
+    text_writer: None,
     pads_text: true,
     tags_missing: false,
 };

@@ -1,13 +1,14 @@
 //! The dictionary of an SPSS system file, as GNU PSPP's developer guide describes it.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::RangeInclusive;
+use std::collections::HashMap;
 
 use super::cases::{Cases, Field, Storage};
 use crate::formats::stat::bytes::{Order, damaged, read_vec, slice};
+use crate::formats::stat::display::{Display, spss_kind};
 use crate::formats::stat::text::{Decoder, trim};
-use crate::formats::stat::{Clock, Dataset, Input, Kind, MAX_VARIABLES, Moment, Options, Variable};
+use crate::formats::stat::{Dataset, Input, Kind, LabelBudget, MAX_VARIABLES, Options, Variable};
 use crate::host::Result;
+use crate::sql::codebook::{Codebook, number_code};
 
 /// A row is made of 8-byte slots. This many are 64 MiB.
 const MAX_SLOTS: usize = 8 << 20;
@@ -27,15 +28,21 @@ struct Entry {
     width: usize,
     slot: usize,
     format: u32,
-    missing_codes: Vec<RangeInclusive<f64>>,
+    /// Of 8 bytes each. With a range, the first two are its ends.
+    missing: Vec<u8>,
+    has_range: bool,
 }
+
+/// Each a code and its label.
+type Labelled<Bytes> = Vec<(Bytes, Bytes)>;
 
 struct Dictionary {
     order: Order,
     entries: Vec<Entry>,
     slots: usize,
-    /// Slots, from 1, of variables with value labels.
-    labelled_slots: HashSet<u64>,
+    label_sets: Vec<Labelled<Vec<u8>>>,
+    /// The set of each variable that has one, by its slot from 1.
+    labelled_slots: HashMap<u64, usize>,
     /// Extension records by subtype.
     extensions: HashMap<u64, Vec<u8>>,
 }
@@ -43,9 +50,9 @@ struct Dictionary {
 pub fn open(mut input: Input, options: Options) -> Result<Dataset> {
     let header = read_vec(&mut input, 176)?;
     let order = if matches!(header[64], 2 | 3) { Order::Little } else { Order::Big };
-    let dictionary = Dictionary::read(&mut input, order)?;
+    let dictionary = Dictionary::read(&mut input, order, options.value_labels)?;
     let decoder = Decoder::new(options, dictionary.encoding().as_deref());
-    let (variables, fields) = dictionary.variables(&decoder)?;
+    let (variables, fields) = dictionary.variables(&decoder, options.value_labels)?;
     let double = |bytes: &[u8]| f64::from_bits(order.unsigned(bytes));
     let storage = Storage {
         order,
@@ -60,22 +67,33 @@ pub fn open(mut input: Input, options: Options) -> Result<Dataset> {
 }
 
 impl Dictionary {
-    fn read(input: &mut Input, order: Order) -> Result<Self> {
-        let mut this =
-            Self { order, entries: Vec::new(), slots: 0, labelled_slots: HashSet::new(), extensions: HashMap::new() };
+    fn read(input: &mut Input, order: Order, wants_labels: bool) -> Result<Self> {
+        let (entries, label_sets, labelled_slots, extensions) = Default::default();
+        let (mut this, mut label_bytes) =
+            (Self { order, entries, slots: 0, label_sets, labelled_slots, extensions }, 0);
         let int = |input: &mut Input| order.read(input, 4);
         loop {
             match (int(input)?, int(input)?) {
                 (2, width) => this.read_variable(input, width as i32)?,
                 (3, count) => {
+                    let mut set = Vec::new();
                     for _ in 0..count {
-                        let label_length = read_vec(input, 9)?[8];
-                        input.seek_relative(i64::from(label_length | 7))?;
+                        let (code, length) = (read_vec(input, 8)?, order.read(input, 1)?);
+                        let label = read_vec(input, length | 7)?[..length as usize].to_vec();
+                        if wants_labels {
+                            label_bytes += label.len() + 16;
+                            LabelBudget::check(set.len(), label_bytes)?;
+                            set.push((code, label));
+                        }
                     }
+                    label_bytes += 24;
+                    LabelBudget::check(0, label_bytes)?;
+                    this.label_sets.push(set);
                 }
                 (4, count) => {
                     for _ in 0..count {
-                        this.labelled_slots.insert(int(input)?.min(MAX_SLOTS as u64));
+                        this.labelled_slots
+                            .insert(int(input)?.min(MAX_SLOTS as u64), this.label_sets.len().wrapping_sub(1));
                     }
                 }
                 (6, lines) => input.seek_relative(lines as i64 * 80)?,
@@ -99,19 +117,12 @@ impl Dictionary {
         }
         let label = read_vec(input, label_length)?;
         input.seek_relative((label_length.next_multiple_of(4) - label_length) as i64)?;
-        let mut code = || self.order.read(input, 8).map(f64::from_bits);
-        let mut missing_codes = Vec::new();
         // A negative count starts with the two ends of a range.
-        if field(1) < -1 {
-            missing_codes.push(code()?..=code()?);
-        }
-        for _ in 2 * missing_codes.len() as i32..field(1).abs() {
-            missing_codes.push(code().map(|code| code..=code)?);
-        }
+        let (missing, has_range) = (read_vec(input, 8 * u64::from(field(1).unsigned_abs()))?, field(1) < -1);
         // A width of -1 continues the text before it.
         if let Ok(width) = usize::try_from(width) {
             let (short_name, format) = (trim(&record[16..]).to_vec(), field(2) as u32);
-            self.entries.push(Entry { short_name, label, width, slot: self.slots, format, missing_codes });
+            self.entries.push(Entry { short_name, label, width, slot: self.slots, format, missing, has_range });
         }
         self.slots += 1;
         if self.slots > MAX_SLOTS || self.entries.len() > MAX_VARIABLES {
@@ -148,29 +159,67 @@ impl Dictionary {
         pairs.collect()
     }
 
-    /// The names in the record of value labels (21) or of missing values (22) for text wider than 8 bytes.
-    fn wide_text_names(&self, subtype: u64) -> HashSet<&[u8]> {
-        let (data, mut names) = (self.extension(subtype), HashSet::new());
-        let int = |at: usize| self.order.at(data, at, 4).ok();
-        let mut entry = |start: usize| {
-            let name = slice(data, start + 4, int(start)?).ok()?;
-            names.insert(name);
-            let at = start + 4 + name.len();
-            match subtype {
-                21 => (0..2 * int(at + 4)?).try_fold(at + 8, |at, _| Some(at + 4 + int(at)?)),
-                _ => Some(at + 5 + usize::from(*data.get(at)?) * int(at + 1)?),
+    /// For text wider than 8 bytes, by name: its value labels (21), or its missing codes with no labels (22).
+    fn wide_codes(&self, subtype: u64) -> HashMap<&[u8], Labelled<&[u8]>> {
+        let (mut rest, mut found) = (self.extension(subtype), HashMap::new());
+        let mut entry = || {
+            let mut take = |length: Option<usize>| {
+                let length = length.or_else(|| Some(self.order.unsigned(rest.split_off(..4)?) as usize))?;
+                rest.split_off(..length)
+            };
+            let (name, mut codes) = (take(None)?, Vec::new());
+            let count =
+                self.order.unsigned(if subtype == 21 { take(Some(4)).and(take(Some(4)))? } else { take(Some(1))? });
+            for nth in 0..count {
+                codes.push(match subtype {
+                    21 => (take(None)?, take(None)?),
+                    _ if nth == 0 => (take(None)?, &[][..]),
+                    _ => (take(Some(8))?, &[][..]),
+                });
             }
+            found.insert(name, codes);
+            Some(())
         };
-        let mut next = Some(0);
-        while let Some(start) = next {
-            next = entry(start);
-        }
-        names
+        while entry().is_some() {}
+        found
     }
 
-    fn variables(&self, decoder: &Decoder) -> Result<(Vec<Variable>, Vec<Field>)> {
-        let (long_names, long_widths) = (self.pairs(13), self.pairs(14));
-        let (labelled, with_missing) = (self.wide_text_names(21), self.wide_text_names(22));
+    fn codebook(
+        &self,
+        entry: &Entry,
+        width: usize,
+        wide: [&[(&[u8], &[u8])]; 2],
+        decoder: &Decoder,
+    ) -> Result<Codebook> {
+        let code = |bytes: &[u8]| match width {
+            0 => Ok(number_code(f64::from_bits(self.order.unsigned(slice(bytes, 0, 8)?)))),
+            _ => decoder.padded(bytes),
+        };
+        let set = self.labelled_slots.get(&(entry.slot as u64 + 1)).and_then(|&set| self.label_sets.get(set));
+        let labels =
+            set.into_iter().flatten().map(|(code, label)| (&code[..], &label[..])).chain(wide[0].iter().copied());
+        let mut missing = entry
+            .missing
+            .chunks(8)
+            .chain(wide[1].iter().map(|(code, _)| *code))
+            .map(code)
+            .collect::<Result<Vec<_>>>()?;
+        let is_plain = entry.format == PLAIN_NUMBER || entry.format >> 16 == 1;
+        Ok(Codebook {
+            value_labels: labels
+                .map(|(bytes, label)| Ok((code(bytes)?, decoder.padded(label)?)))
+                .collect::<Result<_>>()?,
+            missing_range: entry.has_range.then(|| [missing.remove(0), missing.remove(0)]),
+            missing_values: missing,
+            format: Display::from_spss(entry.format).filter(|_| !is_plain).map(|own| own.as_spss()),
+            length: (width > 0).then_some(width as u32),
+            data_type: None,
+        })
+    }
+
+    fn variables(&self, decoder: &Decoder, wants_labels: bool) -> Result<(Vec<Variable>, Vec<Field>)> {
+        let (long_names, long_widths, mut budget) = (self.pairs(13), self.pairs(14), LabelBudget::default());
+        let wide = [if wants_labels { self.wide_codes(21) } else { HashMap::new() }, self.wide_codes(22)];
         let (mut variables, mut fields, mut rest) = (Vec::new(), Vec::new(), &self.entries[..]);
         while let Some(entry) = rest.first() {
             let key = entry.short_name.to_ascii_uppercase();
@@ -183,12 +232,12 @@ impl Dictionary {
                 return Err(damaged("a variable lies outside the row"));
             }
             let name = long_names.get(&key).copied().unwrap_or(&entry.short_name);
-            let kind = if width == 0 { kind(entry.format) } else { Kind::Text };
+            let kind = if width == 0 { spss_kind(entry.format) } else { Kind::Text };
+            let wide = wide.each_ref().map(|all| all.get(name).filter(|_| width > 0).map_or(&[][..], Vec::as_slice));
+            let codebook = self.codebook(entry, width, wide, decoder)?;
+            budget.take(&codebook.value_labels)?;
             variables.push(Variable {
-                formatted: width == 0 && entry.format != PLAIN_NUMBER,
-                value_labels: self.labelled_slots.contains(&(entry.slot as u64 + 1)) || labelled.contains(name),
-                user_missing: !entry.missing_codes.is_empty() || with_missing.contains(name),
-                missing_codes: entry.missing_codes.clone(),
+                codebook,
                 ..Variable::new(decoder.padded(name)?, decoder.padded(&entry.label)?, kind)
             });
             fields.push(match width {
@@ -198,16 +247,4 @@ impl Dictionary {
         }
         Ok((variables, fields))
     }
-}
-
-fn kind(format: u32) -> Kind {
-    let moment = match format >> 16 & 0xff {
-        // DATE, ADATE, JDATE, MOYR, QYR, WKYR, EDATE, SDATE
-        20 | 23 | 24 | 28..=30 | 38 | 39 => Moment::Date,
-        21 => Moment::Time,
-        // DATETIME, YMDHMS
-        22 | 41 => Moment::Timestamp,
-        _ => return Kind::Double,
-    };
-    Kind::Temporal(moment, Clock::Spss)
 }

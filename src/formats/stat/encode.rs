@@ -1,8 +1,10 @@
 //! What the three writers share: their limits, and a file as a head, rows and a tail that need no seeking.
 
+use super::missing::missing_numbers;
 use super::time::Clock;
 use super::variable::Kind;
-use crate::host::{Result, Value};
+use crate::host::{Error, Result, Value};
+use crate::sql::codebook::{Codebook, tag_in};
 
 /// A column to write.
 pub struct Column {
@@ -11,6 +13,15 @@ pub struct Column {
     pub kind: Kind,
     /// The bytes of the longest text, and at least 1.
     pub width: usize,
+    /// As much of it as the format holds.
+    pub codebook: Codebook,
+}
+
+impl Column {
+    /// Whether its values follow the rows, as Stata's long strings do.
+    pub fn is_long(&self) -> bool {
+        self.codebook.data_type.is_some()
+    }
 }
 
 pub struct Table {
@@ -19,6 +30,9 @@ pub struct Table {
     pub label: String,
     pub columns: Vec<Column>,
     pub rows: u64,
+    /// How many long strings are not empty, and their bytes.
+    pub long_strings: (u64, u64),
+    pub time: chrono::DateTime<chrono::Utc>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,6 +50,16 @@ impl std::fmt::Display for Limit {
     }
 }
 
+/// How text that is too long for a row is written. A place is a column's number and a row's, both from 1.
+pub struct LongStrings {
+    pub reference: fn(&str, (usize, u64), &mut Vec<u8>),
+    /// Between the rows and the strings.
+    pub start: &'static [u8],
+    pub string: fn(&str, (usize, u64), &mut Vec<u8>),
+}
+
+type Tagged = fn(Kind, u8, &mut Vec<u8>) -> bool;
+
 pub struct Writer {
     pub clock: Clock,
     pub max_columns: usize,
@@ -47,13 +71,18 @@ pub struct Writer {
     /// Whether the file is padded with spaces too, so that a last row of blanks is lost.
     pub pads_file: bool,
     pub is_name: fn(&str) -> bool,
+    /// Whether a column of this kind and width gets this format when it has none.
+    pub is_plain: fn(&str, Kind, usize) -> bool,
     pub name_rule: &'static str,
     pub head: fn(&Table) -> Result<Vec<u8>>,
     /// Appends a number or a missing value, and returns false for one that the format cannot hold.
     pub number: fn(Kind, Option<f64>, &mut Vec<u8>) -> bool,
+    /// The same for a tagged missing value, if it has those.
+    pub tagged: Option<Tagged>,
     pub text: fn(&str, usize, &mut Vec<u8>),
+    pub long_strings: Option<LongStrings>,
     /// Takes the number of bytes written so far.
-    pub tail: fn(u64) -> Vec<u8>,
+    pub tail: fn(&Table, u64) -> Vec<u8>,
 }
 
 impl Writer {
@@ -72,19 +101,21 @@ impl Writer {
         (self.head)(table)
     }
 
-    pub fn tail(&self, written: u64) -> Vec<u8> {
-        (self.tail)(written)
+    /// What follows the rows of a table that has no long strings.
+    pub fn end(&self, table: &Table, written: u64) -> Vec<u8> {
+        [self.long_strings.as_ref().map_or(&[][..], |long| long.start), &(self.tail)(table, written)].concat()
     }
 
-    /// Appends a row. Times come as [`Value::Int`], and other numbers as [`Value::Double`].
-    pub fn row(&self, table: &Table, cells: &[Value], out: &mut Vec<u8>) -> Result<()> {
-        for (column, cell) in table.columns.iter().zip(cells) {
-            self.cell(column, cell, out).map_err(|error| error.during(format!("column \"{}\"", column.name)))?;
+    /// Appends the `nth` row. Times come as [`Value::Int`], and other numbers as [`Value::Double`].
+    pub fn row(&self, table: &Table, nth: u64, cells: &[Value], out: &mut Vec<u8>) -> Result<()> {
+        for (at, (column, cell)) in table.columns.iter().zip(cells).enumerate() {
+            self.cell(column, cell, (at + 1, nth), out)
+                .map_err(|error| error.during(format!("column \"{}\"", column.name)))?;
         }
         Ok(())
     }
 
-    fn cell(&self, column: &Column, cell: &Value, out: &mut Vec<u8>) -> Result<()> {
+    fn cell(&self, column: &Column, cell: &Value, place: (usize, u64), out: &mut Vec<u8>) -> Result<()> {
         let number = match (column.kind, cell) {
             (Kind::Text, Value::Text(text)) => {
                 if text.len() > column.width {
@@ -94,11 +125,28 @@ impl Writer {
                 } else if self.pads_with_spaces && text.ends_with(' ') {
                     bail!("the value '{text}' ends in a space, which this format would drop. Use rtrim(), or Parquet");
                 }
-                (self.text)(text, column.width, out);
+                match self.long_strings.as_ref().filter(|_| column.is_long()) {
+                    Some(long) => (long.reference)(text, place, out),
+                    None => (self.text)(text, column.width, out),
+                }
                 return Ok(());
             }
-            (Kind::Text, _) => return self.cell(column, &"".into(), out),
+            (Kind::Text, _) => return self.cell(column, &"".into(), place, out),
+            // A missing code that was split off.
+            (kind, Value::Text(code)) => match tag_in(code) {
+                Some(letter) if self.tagged.is_some_and(|tagged| tagged(kind, letter, out)) => return Ok(()),
+                Some(_) => None,
+                None => Some(
+                    code.parse()
+                        .map_err(|_| Error::new(format!("its missing code '{code}' is no number and no tag")))?,
+                ),
+            },
             (Kind::Temporal(moment, clock), Value::Int(value)) => match clock.write(moment, *value) {
+                Some(number) if missing_numbers(&column.codebook).iter().any(|codes| codes.contains(&number)) => {
+                    bail!(
+                        "a value is stored as {number}, which is one of its missing codes. Change those with set_codebook"
+                    )
+                }
                 Some(number) => Some(number),
                 None => bail!(
                     "a value is infinite, too far off or too precise for this format. Round it with \

@@ -2,7 +2,7 @@
 
 use encoding_rs::{Encoding, UTF_8};
 
-use crate::host::{Error, ErrorKind, Result, Value};
+use crate::host::{Block, Datum, Error, ErrorKind, Result};
 
 const WAY_OUT: &str = "Name the file's encoding, as in read_labelled(path, encoding := 'windows-1252')";
 
@@ -12,11 +12,14 @@ pub struct Options {
     pub encoding: Option<&'static Encoding>,
     /// Gives NULL for text, which is most of a scan's cost.
     pub skip_text: bool,
+    /// A read of the rows has no use for them.
+    pub value_labels: bool,
+    pub missing: super::missing::Missing,
 }
 
 impl Options {
     pub fn with_encoding(name: Option<&str>) -> Result<Self> {
-        Ok(Self { encoding: name.map(encoding_named).transpose()?, skip_text: false })
+        Ok(Self { encoding: name.map(encoding_named).transpose()?, ..Self::default() })
     }
 }
 
@@ -84,8 +87,18 @@ impl Decoder {
         }
     }
 
-    pub fn cell(&self, bytes: &[u8]) -> Result<Value> {
-        if self.skip_cells { Ok(Value::Null) } else { self.padded(bytes).map(Value::Text) }
+    /// Pushes a padded text.
+    #[inline]
+    pub fn push(&self, bytes: &[u8], block: &mut Block) -> Result<()> {
+        let cell = if self.skip_cells {
+            Datum::Null
+        } else if let Some(cell) = (!self.ascii_only).then(|| block.ascii(trim(bytes))).flatten() {
+            cell
+        } else {
+            block.text(&self.padded(bytes)?)
+        };
+        block.cells.push(cell);
+        Ok(())
     }
 }
 

@@ -1,14 +1,16 @@
 //! A column of a statistical file.
 
-use std::ops::RangeInclusive;
-
 use super::time::{Clock, Moment};
+use crate::sql::codebook::Codebook;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
     Text,
     Double,
     Integer,
+    /// These two are only read.
+    Wide,
+    Boolean,
     Temporal(Moment, Clock),
 }
 
@@ -18,6 +20,8 @@ impl Kind {
             Self::Text => "VARCHAR",
             Self::Double => "DOUBLE",
             Self::Integer => "INTEGER",
+            Self::Wide => "BIGINT",
+            Self::Boolean => "BOOLEAN",
             Self::Temporal(moment, _) => moment.sql_type(),
         }
     }
@@ -49,18 +53,13 @@ pub struct Variable {
     /// Empty when there is none.
     pub label: String,
     pub kind: Kind,
-    /// Whether it has a display format other than its package's default.
-    pub formatted: bool,
-    pub value_labels: bool,
-    pub user_missing: bool,
-    /// The numbers that SPSS takes as missing.
-    pub missing_codes: Vec<RangeInclusive<f64>>,
+    /// Its value labels are there only with [`super::Options::value_labels`].
+    pub codebook: Codebook,
     pub precision: Precision,
 }
 
 impl Variable {
     pub fn new(name: String, label: String, kind: Kind) -> Self {
-        let (missing_codes, precision) = (Vec::new(), Precision::Full);
-        Self { name, label, kind, formatted: false, value_labels: false, user_missing: false, missing_codes, precision }
+        Self { name, label, kind, codebook: Codebook::default(), precision: Precision::Full }
     }
 }

@@ -19,13 +19,8 @@ pub fn as_utf8(db: &Arc<Connection>, path: &str, named: Option<&'static Encoding
     let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
     let Some(encoding) = marked.or(named).filter(|encoding| *encoding != UTF_8) else { return Ok(None) };
 
-    let copy = Scratch(folder(db)?.join(Scratch::unused_name()));
+    let (copy, mut output) = scratch_file(db)?;
     let failed = |error| Error::from(error).during(format!("writing a UTF-8 copy to {}", copy.0.display()));
-    let mut options = std::fs::File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let mut output = options.write(true).create_new(true).open(&copy.0).map_err(failed)?;
-
     let mut input = BufReader::with_capacity(BLOCK_BYTES, start.chain(input));
     let (mut decoder, mut text, mut line) = (encoding.new_decoder_with_bom_removal(), vec![0; BLOCK_BYTES], 1);
     loop {
@@ -43,6 +38,17 @@ pub fn as_utf8(db: &Arc<Connection>, path: &str, named: Option<&'static Encoding
             _ => {}
         }
     }
+}
+
+/// A new file that only this user can read.
+pub fn scratch_file(db: &Connection) -> Result<(Scratch, std::fs::File)> {
+    let (copy, mut options) = (Scratch(folder(db)?.join(Scratch::unused_name())), std::fs::File::options());
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.write(true).create_new(true).open(&copy.0);
+    let file =
+        file.map_err(|error| Error::from(error).during(format!("writing a UTF-8 copy to {}", copy.0.display())))?;
+    Ok((copy, file))
 }
 
 /// With external access off, DuckDB still reads from its own `temp_directory`.

@@ -51,7 +51,7 @@ impl Form {
             Time => r"\d\d:\d\d:\d\d(\.\d+)?".into(),
             DayFirst => format!(r"{day}[-/.]{month}[-/.]\d{{4}}{clock}"),
             MonthFirst => format!(r"{month}[-/]{day}[-/]\d{{4}}{clock}"),
-            MonthName => r"(\d\d?[- ]?[A-Za-z]{3,9}[- ]?|[A-Za-z]{3,9} \d\d?,? )\d{4}".into(),
+            MonthName => format!(r"(\d\d?[- ]?[A-Za-z]{{3,9}}[- ]?|[A-Za-z]{{3,9}} \d\d?,? )\d{{4}}([ :]{CLOCK})?"),
         }
     }
 
@@ -63,7 +63,11 @@ impl Form {
             Comma => format!(r"replace(regexp_replace({x}, '[. \x{{a0}}\x{{202f}}]', '', 'g'), ',', '.')"),
             DayFirst => reorder(r"\3-\2-\1"),
             MonthFirst => reorder(r"\3-\1-\2"),
-            MonthName => format!("CAST(CAST(try_strptime(trim({x}), {NAMED_MONTHS}) AS DATE) AS VARCHAR)"),
+            MonthName => {
+                let part = |parts| format!(r"regexp_replace(trim({x}), '^(.*?\d{{4}})(?:[ :](.*))?$', '{parts}')");
+                let date = format!("CAST(CAST(try_strptime({}, {NAMED_MONTHS}) AS DATE) AS VARCHAR)", part(r"\1"));
+                format!("({date} || rtrim({}))", part(r" \2"))
+            }
             Boolean => format!("trim({x})"),
             _ => x.to_owned(),
         }
@@ -75,7 +79,7 @@ impl Form {
             Point | Thousands | Comma => "DOUBLE",
             Boolean => "BOOLEAN",
             Timestamp => "TIMESTAMP",
-            DayFirst | MonthFirst if has_clock => "TIMESTAMP",
+            DayFirst | MonthFirst | MonthName if has_clock => "TIMESTAMP",
             Date | DayFirst | MonthFirst | MonthName => "DATE",
             Instant => "TIMESTAMP WITH TIME ZONE",
             Time => "TIME",

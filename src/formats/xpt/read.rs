@@ -8,12 +8,11 @@ use std::ops::Range;
 use sas_xport::sas::xport::XportReader;
 use sas_xport::sas::{SasFloat64, SasVariableType};
 
-use crate::formats::stat::bytes::{self, crate_error, cut_short, damaged, io_error};
+use crate::formats::stat::bytes::{self, Order, crate_error, cut_short, damaged, io_error};
+use crate::formats::stat::display::Display;
 use crate::formats::stat::text::Decoder;
-use crate::formats::stat::{
-    Clock, Dataset, Input, Kind, Options, Precision, Records, TAGGED_MISSING, Variable, sas_kind,
-};
-use crate::host::{Result, Value};
+use crate::formats::stat::{Clock, Dataset, Input, Kind, Options, Precision, Records, Variable, sas_kind, tagged};
+use crate::host::{Block, Datum, Result};
 
 pub const CARD: usize = 80;
 /// Two thousand full-width text variables.
@@ -43,7 +42,13 @@ pub fn open(mut input: Input, options: Options) -> Result<Dataset> {
         let kind = if is_text { Kind::Text } else { sas_kind(source.full_format(), clock) };
         let variable = Variable::new(source.full_name().into(), source.full_label().into(), kind);
         let precision = Precision::of_sas(width, 4, 8);
-        variables.push(Variable { formatted: !matches!(source.full_format(), "" | "$"), precision, ..variable });
+        let display = Display {
+            name: source.full_format().into(),
+            width: source.format_length(),
+            decimals: source.format_precision(),
+        };
+        let codebook = display.in_codebook(is_text.then_some(width));
+        variables.push(Variable { codebook, precision, ..variable });
         fields.push((is_text, width));
     }
     let width = fields.iter().map(|(_, width)| width).sum();
@@ -98,7 +103,7 @@ impl Rows {
 }
 
 impl Records for Rows {
-    fn next(&mut self, cells: &mut Vec<Value>) -> Result<bool> {
+    fn next(&mut self, block: &mut Block) -> Result<bool> {
         self.fill()?;
         let mut rest = &self.buffer[self.start..];
         // Blanks fill the last card.
@@ -111,7 +116,7 @@ impl Records for Rows {
         for &(is_text, width) in &self.fields {
             let field;
             (field, rest) = rest.split_at(width);
-            cells.push(if is_text { self.decoder.cell(field)? } else { number(field) });
+            if is_text { self.decoder.push(field, block)? } else { block.cells.push(number(field)) }
         }
         self.start += self.width;
         self.owed = self.owed.saturating_sub(1);
@@ -120,13 +125,11 @@ impl Records for Rows {
 }
 
 /// An IBM double, whose low bytes may be left off. With no mantissa, its first byte may name a missing value.
-pub fn number(field: &[u8]) -> Value {
-    let mut bytes = [0; 8];
-    bytes[..field.len()].copy_from_slice(field);
-    match bytes {
-        [b'.', 0, 0, 0, 0, 0, 0, 0] => Value::Null,
-        [b'_' | b'A'..=b'Z', 0, 0, 0, 0, 0, 0, 0] => TAGGED_MISSING,
-        [_, 0, 0, 0, 0, 0, 0, 0] => Value::Double(0.0),
-        _ => Value::Double(SasFloat64::from_be_bytes(bytes).into()),
+pub fn number(field: &[u8]) -> Datum {
+    match (Order::Big.unsigned(field) << (64 - 8 * field.len())).to_be_bytes() {
+        [b'.', 0, 0, 0, 0, 0, 0, 0] => Datum::Null,
+        [letter @ (b'_' | b'A'..=b'Z'), 0, 0, 0, 0, 0, 0, 0] => tagged(letter),
+        [_, 0, 0, 0, 0, 0, 0, 0] => Datum::Double(0.0),
+        bytes => Datum::Double(SasFloat64::from_be_bytes(bytes).into()),
     }
 }

@@ -6,9 +6,10 @@ use sas_xport::sas::{SasDateTime, SasFloat64, SasMonth, SasVariableType};
 
 use super::read::{self, CARD};
 use crate::formats::stat::bytes::pad;
+use crate::formats::stat::display::Display;
 use crate::formats::stat::encode::{Limit, Table, Writer};
 use crate::formats::stat::{Clock, Kind, Moment};
-use crate::host::{Error, Value};
+use crate::host::{Datum, Error};
 
 pub const WRITER: Writer = Writer {
     clock: Clock::Sas,
@@ -19,11 +20,17 @@ pub const WRITER: Writer = Writer {
     pads_with_spaces: true,
     pads_file: true,
     is_name,
+    is_plain: |_, _, _| false,
     name_rule: "at most 8 ASCII letters, digits or underscores, with no digit first",
     head: |table| head(table).map_err(|error| Error::new(error.to_string())),
     number,
+    tagged: Some(|_, letter, out| {
+        out.extend([letter, 0, 0, 0, 0, 0, 0, 0]);
+        true
+    }),
+    long_strings: None,
     text: |text, width, out| pad(out, text.as_bytes(), width, b' '),
-    tail: |written| vec![b' '; (written.next_multiple_of(CARD as u64) - written) as usize],
+    tail: |_, written| vec![b' '; (written.next_multiple_of(CARD as u64) - written) as usize],
 };
 
 fn is_name(name: &str) -> bool {
@@ -32,7 +39,7 @@ fn is_name(name: &str) -> bool {
 }
 
 fn head(table: &Table) -> sas_xport::sas::xport::Result<Vec<u8>> {
-    let (now, mut schema) = (now(), XportSchema::builder());
+    let (now, mut schema) = (stamp(table.time), XportSchema::builder());
     let name = if is_name(&table.name) { table.name.to_ascii_uppercase() } else { "DATA".into() };
     schema.dataset_name(name).dataset_label(&table.label).created(now).modified(now);
     for column in &table.columns {
@@ -44,8 +51,11 @@ fn head(table: &Table) -> sas_xport::sas::xport::Result<Vec<u8>> {
             Kind::Temporal(Moment::Date, _) => variable.short_format("DATE").format_length(9),
             Kind::Temporal(Moment::Time, _) => variable.short_format("TIME").format_length(8),
             Kind::Temporal(Moment::Timestamp, _) => variable.short_format("DATETIME").format_length(20),
-            Kind::Double | Kind::Integer => &mut variable,
+            _ => &mut variable,
         };
+        if let Some(Display { name, width, decimals }) = column.codebook.format.as_deref().and_then(Display::parse) {
+            variable.short_format(name).format_length(width).format_precision(decimals);
+        }
         schema.add_variable(variable);
     }
     // The reader knows a file from before we kept SAS's calendar by its blank system.
@@ -53,8 +63,7 @@ fn head(table: &Table) -> sas_xport::sas::xport::Result<Vec<u8>> {
     XportWriter::from_writer(Vec::new(), metadata)?.write_schema(schema.try_build()?)?.finish()
 }
 
-fn now() -> SasDateTime {
-    let now = chrono::Utc::now();
+fn stamp(now: chrono::DateTime<chrono::Utc>) -> SasDateTime {
     let month = SasMonth::try_from_u8(now.month() as u8).unwrap_or(SasMonth::January);
     let stamp = SasDateTime::builder().year((now.year() % 100) as u8).month(month).day(now.day() as u8);
     stamp.hour(now.hour() as u8).minute(now.minute() as u8).second(now.second() as u8).build()
@@ -65,5 +74,5 @@ fn number(_: Kind, number: Option<f64>, out: &mut Vec<u8>) -> bool {
     let bytes = number.and_then(|number| SasFloat64::try_from(number + 0.0).ok());
     let bytes = bytes.map_or(*b".\0\0\0\0\0\0\0", SasFloat64::to_be_bytes);
     out.extend(bytes);
-    read::number(&bytes) == Value::from(number)
+    read::number(&bytes) == number.map_or(Datum::Null, Datum::Double)
 }

@@ -30,6 +30,17 @@ pub fn tables(call: &Call) -> Result<(Lake, Vec<Object>)> {
     Ok((lake, tables))
 }
 
+/// The same call with `'*'` for `tables` and its `reason` for `commit_message`, where it lacks those.
+pub fn with_all_tables(call: &Call) -> Result<Call> {
+    let mut call = call.clone();
+    let (tables, reason) = (call.args.optional::<Value>("tables")?, call.args.optional::<String>("reason")?);
+    call.args.0.insert("tables", tables.unwrap_or("*".into()));
+    if call.args.optional::<String>("commit_message")?.is_none() {
+        call.args.0.insert("commit_message", reason.into());
+    }
+    Ok(call)
+}
+
 fn plan(call: &Call) -> Result<Plan> {
     let (lake, fields) = commit::admit(call, &WRITER)?;
     Ok(Plan::new(columns(WRITER.columns), move |call| run(call, &lake, &fields).map(Rows::values)))
@@ -39,7 +50,6 @@ pub fn run(call: &Call, lake: &Lake, fields: &Fields) -> Result<Vec<Vec<Value>>>
     if !call.args.flag("dry_run", false)? {
         if lake.mark()?.is_none() {
             commit::run(call, &FOUNDER, lake, fields)?;
-            call.allow_interrupt();
         }
         keep_out_of_the_catalog(call, lake)?;
     }

@@ -1,7 +1,8 @@
 //! `expire_history(before)`.
 
-use super::archive_history::{self, WRITER, tables};
+use super::archive_history::{self, WRITER, tables, with_all_tables};
 use crate::archive::expire::{Expiry, clean_up};
+use crate::archive::with_replaced;
 use crate::host::{Call, Function, Parameter, Plan, Result, Rows, Value, columns};
 use crate::lake::commit::{self, COMMIT};
 use crate::lake::edit::REASON;
@@ -29,31 +30,19 @@ pub const FUNCTION: Function = Function {
 
 const COLUMNS: &[&str] = &["snapshot_id BIGINT", "snapshot_time TIMESTAMPTZ", "status VARCHAR", "detail VARCHAR"];
 
-/// With its defaults, as `archive_history` takes it.
-fn completed(call: &Call) -> Result<Call> {
-    let mut call = call.clone();
-    let (tables, reason) = (call.args.optional::<Value>("tables")?, call.args.optional::<String>("reason")?);
-    call.args.0.insert("tables", tables.unwrap_or("*".into()));
-    if call.args.optional::<String>("commit_message")?.is_none() {
-        call.args.0.insert("commit_message", reason.into());
-    }
-    Ok(call)
-}
-
 fn plan(call: &Call) -> Result<Plan> {
-    let (lake, fields) = commit::admit(&completed(call)?, &WRITER)?;
+    let (lake, fields) = commit::admit(&with_all_tables(call)?, &WRITER)?;
     // It is fixed here, so that no commit that lands later can expire.
     let before = lake.last_seen(&call.args.required("before")?)?;
     Ok(Plan::new(columns(COLUMNS), move |call| {
-        let (call, dry_run) = (&completed(call)?, call.args.flag("dry_run", false)?);
+        let (call, dry_run) = (&with_all_tables(call)?, call.args.flag("dry_run", false)?);
         archive_history::run(call, &lake, &fields)?;
-        call.allow_interrupt();
         call.begin()?;
         let (lake, tables) = tables(call)?;
-        let mut expiry = Expiry::of(&lake, before)?;
+        let mut expiry = Expiry::of(&lake, lake.oldest..before)?;
         expiry.refuse_doubts(call, &lake, &tables)?;
         if !dry_run {
-            expiry.check(call, &lake, &tables)?;
+            expiry.check(call, &lake, &with_replaced(&lake, &tables), call.args.flag("strict", true)?)?;
             expiry = expiry.run(call, &lake, &call.args.required::<Vec<String>>("tables")?.join(", "))?;
             if call.args.flag("cleanup", false)? {
                 clean_up(call, &lake)

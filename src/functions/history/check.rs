@@ -1,8 +1,8 @@
 //! `check_history`: what stands between a table and a complete audit trail.
 
-use crate::archive::mismatches;
+use crate::archive::{mismatches, with_replaced};
 use crate::history::Options;
-use crate::history::check::{Finding, expired_tags, findings, vanished_tables};
+use crate::history::check::{Finding, expired_tags, findings, unfinished_erasures, vanished_tables};
 use crate::host::{Call, Function, Parameter, Plan, Result, Rows, Value, columns};
 use crate::lake::{DUCKLAKE_NAME, Object, ObjectKind, RANGE, locate_in_range, store};
 
@@ -40,10 +40,11 @@ fn plan(call: &Call) -> Result<Plan> {
             rows.extend(found.into_iter().map(|found| row(Some(table.display_name()), keyed, found)));
         }
         let tables: Vec<Object> = tables.into_iter().cloned().collect();
-        for found in if deep { mismatches(call, &lake, &tables, range)? } else { Vec::new() } {
+        for found in if deep { mismatches(call, &lake, &with_replaced(&lake, &tables), range)? } else { Vec::new() } {
             let finding = Finding { snapshot: found.snapshot, finding: "archive_mismatch", detail: found.cause() };
             rows.extend((!found.is_doubt).then(|| row(found.table, false, finding)));
         }
+        rows.extend(unfinished_erasures(&lake)?.into_iter().map(|(table, found)| row(Some(table), false, found)));
         let vanished = if whole_lake { vanished_tables(&lake, range)? } else { Vec::new() };
         rows.extend(vanished.into_iter().chain(expired_tags(&lake, range)?).map(|found| row(None, false, found)));
         Ok(Rows::values(rows))

@@ -8,7 +8,7 @@ pub const FUNCTION: Function = Function {
     name: "table_schema_changes",
     positional: TABLE,
     named: &[RANGE, OPTIONS, DUCKLAKE_NAME],
-    description: "One row for each change to the table's name, columns, types, defaults, NOT NULL and comments.",
+    description: "One row for each change to the table's name, columns, types, defaults, NOT NULL, comments and codebook.",
     example: "SELECT snapshot_id, change, column_name, old_value, new_value FROM table_schema_changes('vitals')",
     plan,
 };

@@ -1,10 +1,10 @@
 //! `copy_column_comments(source, table)`.
 
-use super::encoding::{self, ENCODING};
+use super::encoding::ENCODING;
 use crate::codebook::comments::{Pair, write_column_comments};
 use crate::codebook::source;
-use crate::formats::labelled;
-use crate::formats::labels::Labels;
+use crate::formats::labels::{Labels, text_of};
+use crate::formats::{FileOptions, labelled, load};
 use crate::functions::comments::set_columns::COLUMNS;
 use crate::host::{Call, Function, Parameter, Result};
 use crate::input::{as_query, in_catalog};
@@ -37,10 +37,10 @@ fn open(call: &Call) -> Result<Box<dyn Writer>> {
 impl CopyColumnComments {
     /// `raw.dta` may be a table in the schema `raw`, and then the table wins.
     fn labels(&self, call: &Call) -> Result<Labels> {
-        let is_path = labelled::by_extension(&self.source).is_some() || self.source.contains(['/', '\\']);
+        let is_path = load::format_of(&self.source).is_some() || self.source.contains(['/', '\\']);
         let is_table = || in_catalog(call, &parse_name(&self.source).unwrap_or_default());
         if is_path && as_query(&self.source).is_none() && !is_table() {
-            return labelled::labels(&call.db, &self.source, encoding::options(&call.args)?, false);
+            return labelled::labels(&call.db, &self.source, &FileOptions::from_arguments(&call.args)?, false);
         }
         source::labels(call, &source::table_or_query(call, &self.source)?)
     }
@@ -54,7 +54,7 @@ impl Writer for CopyColumnComments {
     fn run(&mut self, call: &Call) -> Result<Outcome> {
         let labels = self.labels(call)?;
         let (offered, columns) = (labels.by_name(), self.location.live_existing(call)?.columns(call)?);
-        let pair = |name: String| Some((name.clone(), Some(offered.get(&name.to_ascii_lowercase())?.text.clone())));
+        let pair = |name: String| Some((name.clone(), Some(text_of(offered(&name))?.to_owned())));
         let pairs: Vec<Pair> = columns.into_iter().filter_map(|column| pair(column.name)).collect();
         write_column_comments(call, &self.location, &pairs)
     }

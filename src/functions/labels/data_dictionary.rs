@@ -1,7 +1,7 @@
 //! `data_dictionary(tables)`.
 
-use crate::codebook::dictionary;
 use crate::codebook::lineage::with_deep_stack;
+use crate::codebook::{dictionary, fields};
 use crate::host::{Call, Function, Parameter, Plan, Result, Rows, columns};
 use crate::lake::{DUCKLAKE_NAME, Lake, Location, locate_all};
 
@@ -9,10 +9,10 @@ pub const FUNCTION: Function = Function {
     name: "data_dictionary",
     positional: &[Parameter::any("tables")],
     named: &[&[Parameter::any("version")], DUCKLAKE_NAME],
-    description: "Lists every column of tables and views with its type and label. A view's columns show the labels of \
+    description: "Lists every column of tables and views with its type, label and codebook. A view's columns show the labels of \
                   the columns that they select.",
     example: "SELECT table_name, column_name, type, label FROM data_dictionary('*')",
-    plan: |_| Ok(Plan::new(columns(COLUMNS), |call| with_deep_stack(|| run(call)))),
+    plan: |_| Ok(Plan::new(columns(&[COLUMNS, &fields::COLUMNS].concat()), |call| with_deep_stack(|| run(call)))),
 };
 
 const COLUMNS: &[&str] = &[

@@ -1,10 +1,6 @@
-//! The argument `encoding`.
+//! The arguments that say how to read a labelled file.
 
-use crate::formats::Options;
-use crate::host::{Arguments, Parameter, Result};
+use crate::host::Parameter;
 
 pub const ENCODING: &[Parameter] = &[Parameter::text("encoding")];
-
-pub fn options(args: &Arguments) -> Result<Options> {
-    Options::with_encoding(args.optional::<String>("encoding")?.as_deref())
-}
+pub const CATALOG: &[Parameter] = &[Parameter::text("catalog")];

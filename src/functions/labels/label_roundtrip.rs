@@ -1,9 +1,9 @@
 //! `label_roundtrip(table_or_view)`.
 
-use super::encoding::{self, ENCODING};
+use super::encoding::ENCODING;
 use crate::codebook::comparison::compare;
 use crate::codebook::source;
-use crate::formats::labelled;
+use crate::formats::{FileOptions, labelled};
 use crate::host::{Call, Function, Parameter, Plan, Result, Rows, columns};
 use crate::lake::DUCKLAKE_NAME;
 
@@ -11,12 +11,19 @@ pub const FUNCTION: Function = Function {
     name: "label_roundtrip",
     positional: &[Parameter::text("table_or_view")],
     named: &[&[Parameter::text("path"), Parameter::text("format").defaulting_to("'parquet'")], ENCODING, DUCKLAKE_NAME],
-    description: "Compares a table's labels with those in the file at path. With no path, encodes them in format and \
+    description: "Compares a table's labels and codebook with those in the file at path. With no path, encodes them in format and \
                   decodes them again. Changes nothing.",
     example: "FROM label_roundtrip('subjects', format := 'xpt')",
     plan: |_| {
         Ok(Plan::new(
-            columns(&["column_name VARCHAR", "lake_label VARCHAR", "file_label VARCHAR", "status VARCHAR"]),
+            columns(&[
+                "column_name VARCHAR",
+                "lake_label VARCHAR",
+                "file_label VARCHAR",
+                "status VARCHAR",
+                "codebook_status VARCHAR",
+                "codebook_lost VARCHAR",
+            ]),
             run,
         ))
     },
@@ -31,10 +38,10 @@ fn run(call: &Call) -> Result<Rows> {
         if let Some(named) = named.filter(|named| labelled::named(named) != Some(format)) {
             bail!("{path} is a .{} file, and format says '{named}'. Leave format out", format.name());
         }
-        (labelled::labels(&call.db, &path, encoding::options(&call.args)?, false)?, format)
+        (labelled::labels(&call.db, &path, &FileOptions::from_arguments(&call.args)?, false)?, format)
     } else {
         let format = labelled::writable(named.as_deref().unwrap_or("parquet"))?;
         (format.round_trip(&table, &lake)?, format)
     };
-    Ok(Rows::values(compare(&lake, &file, format)))
+    Ok(Rows::values(compare(&lake, &table.columns, &file, format)))
 }

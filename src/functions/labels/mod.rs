@@ -8,3 +8,5 @@ pub mod file_labels;
 pub mod label_roundtrip;
 pub mod pipe;
 pub mod read_labelled;
+pub mod set_codebook;
+pub mod with_value_labels;

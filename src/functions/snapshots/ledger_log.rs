@@ -8,7 +8,7 @@ pub const FUNCTION: Function = Function {
     name: "ledger_log",
     positional: &[],
     named: &[DUCKLAKE_NAME],
-    description: "Lists every catalog edit, oldest first: tags, keys, amendments and expiries.",
+    description: "Lists every catalog edit, oldest first: tags, keys, amendments, expiries, seals and erasures.",
     example: "SELECT action, subject, old_value, new_value, reason FROM ledger_log()",
     plan,
 };

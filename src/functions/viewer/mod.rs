@@ -1,3 +1,3 @@
-//! A table's history as a page.
+//! The history of some tables as a page.
 
 pub mod view_table_changes;

@@ -1,18 +1,21 @@
-//! `view_table_changes(table)`.
+//! `view_table_changes(tables)`.
 
 use crate::diff::TOLERANCES;
-use crate::history::{History, Options, TABLE, option_parameters};
+use crate::formats::output::write_text;
+use crate::history::{History, Options, option_parameters};
 use crate::host::{Call, Function, Parameter, Plan, Result, Rows, Value, columns};
 use crate::input::{as_query, refuse_invisible};
-use crate::lake::{DUCKLAKE_NAME, RANGE, locate};
-use crate::viewer::{Feed, Source, output, page};
+use crate::lake::{DUCKLAKE_NAME, RANGE, locate, locate_tables};
+use crate::seal::{hex, seals};
+use crate::sql::parse_name;
+use crate::viewer::{Feed, Seal, Source, output, page};
 
 pub const FUNCTION: Function = Function {
     name: "view_table_changes",
-    positional: TABLE,
+    positional: &[Parameter::any("tables")],
     named: &[RANGE, OWN, HISTORY_OPTIONS, TOLERANCES, DUCKLAKE_NAME],
-    description: "Makes one self-contained, interactive HTML page of a table's changes, or of a query over a change \
-                  feed. Writes it to path, or else returns it in html.",
+    description: "Makes one self-contained, interactive HTML page of the changes of these tables, or of a query over a \
+                  change feed. Writes it to path, or else returns it in html.",
     example: "SELECT rows_shown, rows_total FROM view_table_changes('vitals', path := 'vitals.html')",
     plan,
 };
@@ -25,6 +28,8 @@ const OWN: &[Parameter] = &[
 ];
 
 const HISTORY_OPTIONS: &[Parameter] = &option_parameters(true);
+
+const WITHOUT_KEY: &[Parameter] = HISTORY_OPTIONS.split_at(1).1;
 
 const DEFAULT_MAX_ROWS: i64 = 10_000;
 
@@ -39,10 +44,10 @@ fn plan(call: &Call) -> Result<Plan> {
         if let (Some(path), false) = (&path, call.args.flag("overwrite", false)?) {
             output::check_replaceable(&call.db, path)?;
         }
-        let (report, rows) = source.read(call, max_rows)?;
+        let (report, rows) = source.read(call, max_rows, &seals_of(&source)?)?;
         let mut html = Some(page::assemble(&rows, &report)?);
         if let Some(path) = &path {
-            output::write(&call.db, path, &html.take().unwrap_or_default())?;
+            write_text(&call.db, path, &html.take().unwrap_or_default())?;
         }
         Ok(Rows::values(vec![vec![path.into(), html.into(), report.rows_shown.into(), report.rows_total.into()]]))
     }))
@@ -57,16 +62,29 @@ fn max_rows(call: &Call) -> Result<i64> {
     }
 }
 
+fn seals_of(source: &Source) -> Result<Vec<Seal>> {
+    let all = source.place().map(|(lake, _)| seals(lake)).transpose()?.unwrap_or_default();
+    Ok(all
+        .into_iter()
+        .map(|seal| Seal { snapshot: seal.snapshot, digest: hex(&seal.digest), tables: seal.tables })
+        .collect())
+}
+
+fn is_pattern(name: &str) -> bool {
+    name.trim_end().ends_with('*') && parse_name(name).is_ok_and(|parts| parts.last().is_some_and(|last| last == "*"))
+}
+
 fn source(call: &Call) -> Result<Source> {
-    let (subject, table_name) = (call.args.required::<String>("table")?, call.args.optional("table_name")?);
+    let (written, table_name) = (call.args.required::<Vec<String>>("tables")?, call.args.optional("table_name")?);
     let options = Options { nan_is_null: call.args.flag("nan_is_null", true)?, ..Options::of(call)? };
     let history = |name: String, options| {
         let location = locate(call, &name)?;
         History::at(call, &location, location.lake.range(&call.args)?, options)
     };
     call.begin()?;
-    if let Some(query) = as_query(&subject) {
-        refuse_invisible(call, &subject)?;
+    let only = written.first().filter(|_| written.len() == 1);
+    if let Some((subject, query)) = only.and_then(|subject| Some((subject, as_query(subject)?))) {
+        refuse_invisible(call, subject)?;
         let query = query.and_then(|query| crate::adopt::query(call, &query));
         let feed = Feed::open(call, query.map_err(|error| error.during("the query"))?, &options)?;
         // Only the catalog is read, so nothing can be too unsure to show.
@@ -74,7 +92,16 @@ fn source(call: &Call) -> Result<Source> {
         Ok(Source::Feed(feed, table_name.map(|name| history(name, options)).transpose()?))
     } else if table_name.is_some() {
         bail!("table_name goes with a query over a feed, and the first argument names a table already");
+    } else if let Some(name) = only.filter(|name| !is_pattern(name)) {
+        Ok(Source::Table(history(name.clone(), options)?))
+    } else if written.is_empty() {
+        bail!("tables is empty. Name at least one table, or pass '*' for all of them");
+    } else if options.key.is_some() {
+        bail!("key goes with one table. Among several, each has its stored key: set those with set_table_key");
     } else {
-        Ok(Source::Table(history(subject, options)?))
+        let (lake, tables, range) = locate_tables(call, options.strict)?;
+        // A refusal must not offer `key` as a way out.
+        let options = Options { named: const { &[RANGE, WITHOUT_KEY] }, ..options };
+        Ok(Source::Tables(Box::new((lake, tables, range, options))))
     }
 }

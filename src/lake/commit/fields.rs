@@ -58,12 +58,12 @@ impl Fields {
         if !self.has_reason && requires_message(lake)? {
             bail!("the lake \"{}\" has require_commit_message set. Say why with commit_message := '...'", lake.name);
         }
+        lake.db.execute(&self.statement(lake)).map(drop)
+    }
+
+    pub fn statement(&self, lake: &Lake) -> String {
         let [author, message, extra] = [&self.author, &self.message, &self.extra_info].map(|f| nullable(f.as_deref()));
-        let name = literal(&lake.name);
-        lake.db.execute(&format!(
-            "CALL ducklake_set_commit_message({name}, {author}, {message}, extra_info := {extra})"
-        ))?;
-        Ok(())
+        format!("CALL ducklake_set_commit_message({}, {author}, {message}, extra_info := {extra})", literal(&lake.name))
     }
 
     /// A field that was left blank may have been filled in since.

@@ -103,6 +103,7 @@ pub fn run(call: &Call, declaration: &Declaration, lake: &Lake, fields: &Fields)
             None => error,
         })?;
     }
+    call.allow_interrupt();
     let at = declaration.columns.iter().position(|column| column.starts_with("snapshot_id "));
     let complete = |mut row: Vec<Value>| {
         at.into_iter().for_each(|at| row.insert(at, done.snapshot.into()));

@@ -1,5 +1,6 @@
 //! A value as the archive stores it, and back. Nearly all are stored as they are.
 
+use crate::diff::map_leaves;
 use crate::lake::placeholders::{escaped, unescaped};
 use crate::sql::types::NULL_TYPE;
 use crate::sql::{Column, Shape, ident, join, literal};
@@ -29,12 +30,29 @@ pub fn stored(column: &Column) -> Column {
     Column { shape, ..column.clone() }
 }
 
+/// Text is escaped since it reaches DuckLake's statistics, where a placeholder would be expanded.
 pub fn encode(value: &str, column: &Column) -> String {
-    recode(value, column, &stored(column), true)
+    let leaf = |value: &str, leaf: &Column| match () {
+        _ if is_text(leaf) => Some(format!("{value}::VARCHAR")),
+        _ if is_float(leaf) => Some(format!("CASE WHEN {value} = 0 THEN 0::{} ELSE {value} END", leaf.sql_type())),
+        _ => with_text(value, leaf, escaped),
+    };
+    map_leaves(value, column, &leaf)
 }
 
 pub fn decode(value: &str, column: &Column) -> String {
-    recode(value, &stored(column), column, false)
+    let leaf = |value: &str, leaf: &Column| match () {
+        _ if is_text(leaf) => {
+            Some(format!("CAST({} AS {})", if leaf.is(NULL_TYPE) { "NULL" } else { value }, leaf.sql_type()))
+        }
+        _ => with_text(value, leaf, unescaped),
+    };
+    map_leaves(value, column, &leaf)
+}
+
+fn with_text(value: &str, leaf: &Column, rewrite: fn(&str) -> String) -> Option<String> {
+    let rewritten = || format!("CAST({} AS {})", rewrite(&format!("{value}::VARCHAR")), leaf.sql_type());
+    (leaf.is("VARCHAR") || leaf.is("JSON")).then(rewritten)
 }
 
 pub fn is_float(column: &Column) -> bool {
@@ -57,35 +75,4 @@ pub fn negative_zeros(floats: &[(String, String)]) -> String {
 /// The stored float column of this name, with its zeros' signs.
 pub fn signed(name: &str) -> String {
     format!("CASE WHEN list_contains(negative_zeros, {}) THEN -{own} ELSE {own} END", literal(name), own = ident(name))
-}
-
-/// Text is escaped since it reaches DuckLake's statistics, where a placeholder would be expanded.
-fn recode(value: &str, from: &Column, to: &Column, encodes: bool) -> String {
-    if from == to && !from.any(&|leaf| leaf.is("VARCHAR") || leaf.is("JSON") || encodes && is_float(leaf)) {
-        return value.to_owned();
-    }
-    let item = format!("__coded{}", to.id);
-    let part =
-        |of: &str, name: &str, from, to| recode(&format!("struct_extract({of}, {})", literal(name)), from, to, encodes);
-    let recoded = match (&from.shape, &to.shape) {
-        (Shape::Struct(had), Shape::Struct(has)) => {
-            let fields = had
-                .iter()
-                .zip(has)
-                .map(|(from, to)| format!("{} := {}", ident(&to.name), part(value, &to.name, from, to)));
-            format!("CASE WHEN {value} IS NOT NULL THEN struct_pack({}) END", join(fields, ", "))
-        }
-        (Shape::List(from), Shape::List(to)) => {
-            format!("list_transform({value}, lambda {item}: {})", recode(&item, from, to, encodes))
-        }
-        (Shape::Map(from), Shape::Map(to)) => {
-            let (key, entry) = (part(&item, "key", &from[0], &to[0]), part(&item, "value", &from[1], &to[1]));
-            format!("map_from_entries(list_transform(map_entries({value}), lambda {item}: row({key}, {entry})))")
-        }
-        _ if to.is(NULL_TYPE) => "NULL".to_owned(),
-        _ if is_float(to) => format!("CASE WHEN {value} = 0 THEN 0 ELSE {value} END"),
-        _ if from == to => (if encodes { escaped } else { unescaped })(&format!("{value}::VARCHAR")),
-        _ => value.to_owned(),
-    };
-    format!("CAST({recoded} AS {})", to.sql_type())
 }

@@ -7,7 +7,7 @@ use super::coding::{decode, is_float, signed};
 use super::record::{PairedBy, Record};
 use crate::diff::{Missing, Side, Source, convert, no_images};
 use crate::host::Result;
-use crate::lake::{Lake, ObjectId, SnapshotId, archive, id_list};
+use crate::lake::{Lake, ObjectId, Reading, SnapshotId, archive, id_list};
 use crate::sql::{Column, ColumnId, Rel, Shape, ident, join, same_name};
 
 pub(super) struct Images {
@@ -18,7 +18,12 @@ pub(super) struct Images {
     /// In order.
     pub records: Vec<Record>,
     pub step: Option<SnapshotId>,
+    /// Whether `merged` holds each row's [`LOCATOR`].
+    pub locates: bool,
 }
+
+/// Tells a stored row from all others in the archive, for as long as its file lasts.
+pub const LOCATOR: &str = "(filename || ':' || file_row_number)";
 
 /// Records that one scan reads.
 struct Run<'a> {
@@ -55,14 +60,6 @@ fn as_in_replaced(column: &Column, began: &[Column], left: &[Column]) -> Column 
 }
 
 impl Images {
-    /// The table, and the snapshot, whose columns a record's rows have.
-    fn shape(&self, record: &Record) -> (ObjectId, SnapshotId) {
-        match self.side {
-            Side::Old => (record.replaced.unwrap_or(record.table), record.previous),
-            Side::New => (record.table, record.snapshot),
-        }
-    }
-
     fn runs(&self, columns: &[&Column]) -> Result<Vec<Run<'_>>> {
         let tables = self.records.iter().flat_map(|record| record.replaced.into_iter().chain([record.table]));
         let histories = self.lake.column_histories(&Vec::from_iter(tables.collect::<HashSet<_>>()))?;
@@ -79,7 +76,7 @@ impl Images {
             if record.rows(self.side) == 0 {
                 continue;
             }
-            let (table, at) = self.shape(record);
+            let (table, at) = record.shape(self.side);
             let form = Some((table, changes[&table].partition_point(|&change| change <= at)));
             let (values, as_stored) = match (runs.last(), wanted.get(&table)) {
                 (Some(run), _) if form == last => (run.values.clone(), run.as_stored),
@@ -151,9 +148,18 @@ fn named(prefix: &str, columns: &[&Column], values: &[String]) -> String {
 impl Source for Images {
     fn images(&self, name: &str, columns: &[&Column]) -> Result<Rel> {
         let (step, rid) = (self.step(), format!("rowid_{}", self.side.word()));
+        let merged = if self.locates { LOCATOR } else { "0" };
+        let only = match self.lake.reads() {
+            Reading::Only(listed) => {
+                format!(" AND {LOCATOR} IN (SELECT locator FROM {listed} WHERE side = '{}')", self.side.word())
+            }
+            _ => String::new(),
+        };
         let scan = |run: Run| {
             let (values, rows) = (named("c", columns, &run.values), self.rows(&run.records));
-            format!("SELECT {step} AS step, {rid} AS rid, 0 AS merged{values} {rows} AND {rid} IS NOT NULL")
+            format!(
+                "SELECT {step} AS step, {rid} AS rid, {merged} AS merged{values} {rows} AND {rid} IS NOT NULL{only}"
+            )
         };
         let scans = join(self.runs(columns)?.into_iter().map(scan), "\nUNION ALL\n");
         Ok(if scans.is_empty() { no_images(name, columns) } else { Rel::new(name, scans) })

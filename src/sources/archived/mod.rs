@@ -9,6 +9,7 @@ mod net;
 mod record;
 mod table;
 
+pub use images::LOCATOR;
 pub(super) use net::{Cancel, Net};
 pub use record::{PairedBy, Record};
 pub use table::Archived;

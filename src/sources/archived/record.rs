@@ -120,6 +120,14 @@ impl Record {
         if side == Side::Old { self.removed } else { self.added }
     }
 
+    /// The table, and the snapshot, whose columns one side's rows have.
+    pub fn shape(&self, side: Side) -> (ObjectId, SnapshotId) {
+        match side {
+            Side::Old => (self.replaced.unwrap_or(self.table), self.previous),
+            Side::New => (self.table, self.snapshot),
+        }
+    }
+
     /// Whether later rowids may differ from those that are stored for the same rows.
     pub fn is_thinned(&self) -> bool {
         self.reloaded > 0

@@ -105,7 +105,12 @@ impl Archived {
 
     /// One side of these records, read in the columns of this table. Each is its own step, unless one is given.
     pub fn images(&self, side: Side, records: Vec<Record>, step: Option<SnapshotId>) -> Arc<dyn Source> {
-        Arc::new(Images { lake: self.shelf.lake.clone(), table: self.table, side, records, step })
+        Arc::new(Images { lake: self.shelf.lake.clone(), table: self.table, side, records, step, locates: false })
+    }
+
+    /// The same in the columns of `table`, with each row's locator in `merged`.
+    pub fn located(&self, table: ObjectId, side: Side, records: Vec<Record>) -> Arc<dyn Source> {
+        Arc::new(Images { lake: self.shelf.lake.clone(), table, side, records, step: None, locates: true })
     }
 
     /// One side of a commit. That of a rebuild has its old rows in the columns of the table that it replaced.

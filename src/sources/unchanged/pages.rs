@@ -1,6 +1,6 @@
 //! Picks stored values out of a column chunk, as bytes. Rows that are not asked for are never decoded.
 //!
-//! It reads what DuckLake writes by default: version 1 pages, plain or with a dictionary, under Snappy or nothing.
+//! It reads what DuckLake writes by default: version 1 pages, plain or with a dictionary, under Snappy, zstd or nothing.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -19,6 +19,7 @@ const RLE_DICTIONARY: i64 = 8;
 
 const UNCOMPRESSED: i64 = 0;
 const SNAPPY: i64 = 1;
+const ZSTD: i64 = 6;
 
 /// None is NULL.
 pub type Cell<'a> = Option<&'a [u8]>;
@@ -59,6 +60,7 @@ impl Pages {
             match chunk.codec {
                 UNCOMPRESSED if body.len() == size => plain.copy_from_slice(body),
                 SNAPPY if snap::raw::Decoder::new().decompress(body, plain) == Ok(size) => {}
+                ZSTD if zstd_safe::decompress(plain, body) == Ok(size) => {}
                 _ => return None,
             }
             let page = Page { bytes: used..used + size, count, encoding: facts.number(2)? };
@@ -229,9 +231,16 @@ impl<'a> Runs<'a> {
     }
 }
 
+/// Most values have eight bytes, and a call to compare those costs more than the comparing.
+#[inline]
+pub fn same(a: Cell, b: Cell) -> bool {
+    let word = |cell: Cell| cell.and_then(|bytes| <[u8; 8]>::try_from(bytes).ok());
+    word(a).zip(word(b)).map_or_else(|| a == b, |(a, b)| a == b)
+}
+
 /// Of up to eight bytes.
 #[inline]
-fn little_endian(bytes: &[u8]) -> u64 {
+pub fn little_endian(bytes: &[u8]) -> u64 {
     let short = || bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
     bytes.first_chunk().map_or_else(short, |word| u64::from_le_bytes(*word))
 }

@@ -57,6 +57,10 @@ impl<'a> RowGroup<'a> {
         stretches.iter().map(|all| place(*all.start())..place(all.end() + 1)).filter(|own| !own.is_empty()).collect()
     }
 
+    pub fn leaf(&self, field: i64) -> Option<&'a Leaf> {
+        self.footer.columns.get(&field)?.as_ref()
+    }
+
     pub fn chunk(&self, leaf: &Leaf) -> Option<&'a Chunk> {
         self.group.chunks.get(leaf.index)
     }
@@ -91,6 +95,6 @@ impl<'a> RowGroup<'a> {
     }
 
     fn rowid_leaf(&self) -> Option<&'a Leaf> {
-        self.footer.columns.get(&ROWID_FIELD)?.as_ref().filter(|leaf| leaf.layout == Layout::Fixed(8))
+        self.leaf(ROWID_FIELD).filter(|leaf| leaf.layout == Layout::Fixed(8))
     }
 }

@@ -1,7 +1,6 @@
 //! Sets each new row beside every old row that has its rowid, and compares a column across them.
 
-use super::footer::Leaf;
-use super::pages::{Cell, Pages};
+use super::pages::{Cell, Pages, same};
 use super::stored::{Loader, RowGroup};
 
 /// Past this many old versions for each new row, the comparing would cost more than it saves.
@@ -86,7 +85,7 @@ impl<'a> Versions<'a> {
         if self.old.is_empty() || self.groups().all(|group| !group.footer.columns.contains_key(&field)) {
             return Some(());
         }
-        let leaf = |group: RowGroup<'a>| -> Option<&'a Leaf> { group.footer.columns.get(&field)?.as_ref() };
+        let leaf = |group: RowGroup<'a>| group.leaf(field);
         let meaning = &leaf(self.old[0].0.group)?.meaning;
         self.groups().try_for_each(|group| (leaf(group)?.meaning == *meaning).then_some(()))?;
         let mut held = self.new.iter().map(|new| Some(new.group.chunk(leaf(new.group)?)?.plain_bytes));
@@ -105,8 +104,9 @@ impl<'a> Versions<'a> {
         for (old, partners) in &self.old {
             let mut partners = partners.iter();
             loader.load(old.group, leaf(old.group)?, &old.rows, old_pages)?;
-            old_pages
-                .pick(leaf(old.group)?, &old.rows, |cell| (cell == cells[*partners.next()? as usize]).then_some(()))?;
+            old_pages.pick(leaf(old.group)?, &old.rows, |cell| {
+                same(cell, cells[*partners.next()? as usize]).then_some(())
+            })?;
         }
         Some(())
     }

@@ -1,32 +1,19 @@
 // A snapshot's own facts: who, when and why, its tags, its amendments and what it did to the schema.
 
-import { CHANGE_TYPES, KINDS, report, snapshotById } from "./data.js";
-import { byId, el, fill, listOf } from "./dom.js";
-import { signNode } from "./fields.js";
+import { eventSides } from "./codebook.js";
+import { CHANGE_TYPES, hasSeveralTables, KINDS, report, snapshotById, sumCounts, tables } from "./data.js";
+import { button, byId, el, fill, listOf } from "./dom.js";
+import { bylineNode, messageNode, signNode, tagNodes } from "./fields.js";
+import { chosenTable } from "./filters.js";
 import { formatCount, formatTime, plural, sentenceCase } from "./format.js";
-import { chosenSnapshots } from "./state.js";
-import { IN_FULL, IN_TOOLTIP, valueNode } from "./values.js";
+import { readSnapshots } from "./range.js";
+import { refine, state } from "./state.js";
+import { IN_FULL, valueNode } from "./values.js";
 
 /** @import { Amendment, Counts, SchemaEvent, Snapshot, Value } from "./data.js" */
 
 /** The Schema part lists the rest. */
 const LISTED_EVENTS = 8;
-
-/** @param {Snapshot} snapshot */
-export function tagNodes({ tags, amendments }) {
-  return [...tags.map((tag) => el("span", "tag", tag)), amendments.length > 0 && el("span", "remark", "amended")];
-}
-
-/** @param {Snapshot} snapshot */
-export function messageNode({ message }, room = IN_TOOLTIP) {
-  return message ? el("span", "message", valueNode(message, room)) : el("span", "message absent", "No message");
-}
-
-/** @param {Snapshot} snapshot */
-export function bylineNode({ author, time }) {
-  const who = author ? el("bdi", "", author) : el("span", "absent", "No author");
-  return el("span", "muted byline", who, time && ` · ${formatTime(time)}`);
-}
 
 /** @param {Counts} counts */
 export function countsNode(counts) {
@@ -37,10 +24,13 @@ export function countsNode(counts) {
   return listOf("span", "counts", parts);
 }
 
-/** @param {Snapshot} snapshot */
-export function snapshotSummary(snapshot) {
+/**
+ * @param {Snapshot} snapshot
+ * @param {Counts} counts
+ */
+export function snapshotSummary(snapshot, counts) {
   const title = el("span", "titled", el("b", "", `Snapshot ${snapshot.id}`), ...tagNodes(snapshot));
-  return el("div", "stack", title, messageNode(snapshot), bylineNode(snapshot), countsNode(snapshot));
+  return el("div", "stack", title, messageNode(snapshot), bylineNode(snapshot), countsNode(counts));
 }
 
 /**
@@ -59,19 +49,24 @@ function amendmentNode({ field, old, new: now, by, at, reason }) {
 }
 
 /** @param {SchemaEvent} event */
-function eventNode({ change, column, old, new: now }) {
-  const detail = old !== null && now !== null && old !== now ? fromTo(old, now) : (old ?? now);
-  return el("div", "", sentenceCase(change), " ", column && el("b", "", column), " ", el("span", "muted", detail));
+function eventNode(event) {
+  const [{ table, change, column }, [old, now]] = [event, eventSides(event)];
+  // With one side only, a label that was cleared would read as one that was set.
+  const isPair = change.endsWith("_changed") || (old !== null && now !== null && old !== now);
+  const detail = isPair ? fromTo(old, now) : (old ?? now);
+  const subject = column && el("b", "", hasSeveralTables && `${tables[table].name}.`, column);
+  return el("div", "", sentenceCase(change), " ", subject, " ", el("span", "muted", detail));
 }
 
 /** Shows the chosen snapshot, if exactly one is chosen. */
 export function drawCommit() {
-  const [first, last] = chosenSnapshots() ?? [NaN, NaN];
-  const snapshot = first === last ? snapshotById.get(first) : undefined;
+  const [first, last] = readSnapshots(state.snapshot) ?? [NaN, NaN];
+  const table = chosenTable();
+  const snapshot = first === last ? (table?.commits.get(first) ?? snapshotById.get(first)) : undefined;
   const card = byId("commit");
   card.hidden = !snapshot;
   if (!snapshot) return;
-  const events = report.schema.filter((event) => event.snapshot === snapshot.id);
+  const events = report.schema.filter((event) => event.snapshot === first && (!table || tables[event.table] === table));
   const more = events.length - LISTED_EVENTS;
   /** @type {[string, import("./dom.js").Child[]][]} */
   const facts = [
@@ -81,10 +76,18 @@ export function drawCommit() {
   ];
   const terms = facts.flatMap(([name, lines]) => (lines[0] ? [el("dt", "", name), listOf("dd", "", lines)] : []));
   const title = el("h2", "titled", el("span", "number", String(snapshot.id)), messageNode(snapshot, IN_FULL));
+  const name = snapshot.tags[0] ?? String(snapshot.id);
+  const onward = button("link", () => refine({ after: name, snapshot: "" }), `After ${name}`);
+  const upTo = button("link", () => refine({ after: "", snapshot: `-${snapshot.id}` }), `Up to ${name}`);
   fill(
     card,
-    el("div", "spread", el("div", "titled", title, ...tagNodes(snapshot)), countsNode(snapshot)),
-    bylineNode(snapshot),
+    el(
+      "div",
+      "spread",
+      el("div", "titled", title, ...tagNodes(snapshot)),
+      countsNode(sumCounts((table ? [table] : tables).flatMap((each) => each.commits.get(first) ?? []))),
+    ),
+    el("div", "spread", bylineNode(snapshot), el("span", "counts", upTo, onward)),
     terms.length > 0 && listOf("dl", "facts", terms),
   );
 }

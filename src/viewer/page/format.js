@@ -21,7 +21,12 @@ export function shortCount(count) {
  * @param {string} noun
  */
 export function plural(count, noun) {
-  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+  return `${formatCount(count)} ${count === 1 ? noun : `${noun.replace(/y$/, "ie")}s`}`;
+}
+
+/** @param {{held: number, total: number}} share How many are on the page, of how many there are. */
+export function formatShare({ held, total }) {
+  return held < total ? `${formatCount(held)} of ${formatCount(total)}` : formatCount(total);
 }
 
 /** @param {Value} time As the extension gives it, in UTC. */

@@ -1,13 +1,15 @@
 // A sheet as a scrolling grid. Only the rows and columns in view exist as elements.
 
 import { el, listOf, withAttributes } from "./dom.js";
-import { fieldClasses, fieldNode, fieldText, searchPattern } from "./sheet.js";
+import { fieldClasses, fieldNode, fieldText } from "./sheet.js";
 import { state, update } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { IN_TOOLTIP } from "./values.js";
-import { fieldWidths } from "./widths.js";
+import { fieldSpans, fittedWidths } from "./widths.js";
+import { searchWords } from "./words.js";
 
 /** @import { Field, Sheet } from "./sheet.js" */
+/** @typedef {{row: number, column: number, left: number, top: number}} Place */
 
 /** As `.row` in grid.css. */
 const ROW_HEIGHT = 34;
@@ -16,16 +18,21 @@ const SPARE_WIDTH = 300;
 /** Browsers cap an element's height. A longer grid scrolls by more than a pixel for each pixel of its bar. */
 const MAX_HEIGHT = 8000000;
 const HEADER_ROW = -1;
+/** What pinned fields must leave for the others. */
+const UNPINNED_WIDTH = 220;
 
 /** @template Item */
 export class Grid {
   /** @type {Map<number, HTMLElement>} */
   rows = new Map();
+  /** @type {number[]} */
+  widths = [];
+  /** Where each field starts, and then where the last ends. */
+  lefts = [0];
   /** The positions of the fields that are drawn. @type {number[]} */
   drawn = [];
-  /** Where each pinned field sticks. @type {Map<number, number>} */
+  /** How far from its edge each pinned field sticks. @type {Map<number, number>} */
   pins = new Map();
-  pinnedWidth = 0;
   /** The keyboard's place. */
   active = { row: 0, column: 0 };
   usingKeyboard = false;
@@ -42,13 +49,11 @@ export class Grid {
   constructor(sheet, items) {
     this.sheet = sheet;
     this.items = items;
-    this.pattern = searchPattern(state.search);
-    this.widths = fieldWidths(sheet);
-    this.lefts = [0];
-    for (const width of this.widths) this.lefts.push(this.lefts[this.lefts.length - 1] + width);
+    this.words = searchWords(state.search);
+    this.spans = fieldSpans(sheet);
     this.height = Math.min(items.length * ROW_HEIGHT, MAX_HEIGHT);
     this.body.style.height = `${this.height}px`;
-    for (const part of [this.head, this.body]) part.style.width = `${this.lefts.at(-1)}px`;
+    for (const part of [this.head, this.body]) part.setAttribute("role", "rowgroup");
     this.element.classList.toggle("opens", Boolean(sheet.open));
     this.element.tabIndex = 0;
     withAttributes(this.element, {
@@ -107,19 +112,59 @@ export class Grid {
     return full > this.height ? (full - this.room) / (this.height - this.room) : 1;
   }
 
-  /** Pins fields from the left while they leave the others enough room. */
-  pin() {
-    this.pins.clear();
-    this.pinnedWidth = 0;
-    for (const [column, field] of this.sheet.fields.entries()) {
-      if (!field.pinned || this.pinnedWidth + this.widths[column] > this.element.clientWidth * 0.7) continue;
-      this.pins.set(column, this.pinnedWidth);
-      this.pinnedWidth += this.widths[column];
+  /** The keyboard's place and the scroll bars'. @returns {Place} */
+  get place() {
+    return { ...this.active, left: this.element.scrollLeft, top: this.element.scrollTop };
+  }
+
+  set place({ row, column, left, top }) {
+    this.active = { row: Math.min(row, this.items.length - 1), column: Math.min(column, this.widths.length - 1) };
+    this.element.scrollTo(left, top);
+    this.draw();
+  }
+
+  fit() {
+    const { clientWidth } = this.element;
+    let edge = 0;
+    this.widths = fittedWidths(this.spans, clientWidth);
+    this.lefts = [0];
+    for (const width of this.widths) {
+      edge += width;
+      this.lefts.push(edge);
     }
+    for (const part of [this.head, this.body]) part.style.width = `${edge}px`;
+    this.element.classList.toggle("overflows", edge > clientWidth);
+  }
+
+  /** Pins who and why at the right and the key at the left, as far as they leave the other fields room. */
+  pin() {
+    const { fields } = this.sheet;
+    const at = (/** @type {string} */ edge) => [...fields.keys()].filter((column) => fields[column].pinned === edge);
+    const [left, right] = [at("left"), at("right").reverse()];
+    const used = { left: 0, right: 0 };
+    this.pins.clear();
+    for (const column of [...left.slice(0, 1), ...right, ...left.slice(1)]) {
+      const edge = fields[column].pinned ?? "left";
+      if (used.left + used.right + this.widths[column] > this.element.clientWidth - UNPINNED_WIDTH) continue;
+      this.pins.set(column, used[edge]);
+      used[edge] += this.widths[column];
+    }
+  }
+
+  /**
+   * How much of an edge the pinned fields may cover while this column is in view.
+   * @param {number} column
+   * @param {string} edge
+   */
+  covered(column, edge) {
+    const covers = (/** @type {number} */ pin) =>
+      this.sheet.fields[pin].pinned === edge && (edge === "left" ? pin < column : pin > column);
+    return [...this.pins.keys()].filter(covers).reduce((sum, pin) => sum + this.widths[pin], 0);
   }
 
   /** Draws afresh, as after a change of size. */
   layOut() {
+    this.fit();
     this.pin();
     this.drawn = [];
     this.draw();
@@ -161,17 +206,23 @@ export class Grid {
   /** @param {number} row */
   rowElement(row) {
     let edge = 0;
+    /** @type {HTMLElement | undefined} */
+    let previous;
     const cells = this.drawn.map((column) => {
       const field = this.sheet.fields[column];
       const cell = row === HEADER_ROW ? headerCell(field) : this.bodyCell(field, this.items[row]);
       cell.id = `cell_${row}_${column}`;
       cell.ariaColIndex = String(column + 1);
       cell.style.width = `${this.widths[column]}px`;
-      if (this.lefts[column] > edge) cell.style.marginLeft = `${this.lefts[column] - edge}px`;
+      // A margin stands for the cells that are not drawn. On the left of a cell, it would keep that from sticking right.
+      const gap = this.lefts[column] > edge && `${this.lefts[column] - edge}px`;
+      if (gap && previous && field.pinned === "right") previous.style.marginRight = gap;
+      else if (gap) cell.style.marginLeft = gap;
+      previous = cell;
       edge = this.lefts[column + 1];
-      if (this.pins.has(column)) {
-        cell.classList.add("pinned");
-        cell.style.left = `${this.pins.get(column)}px`;
+      if (field.pinned && this.pins.has(column)) {
+        cell.classList.add("pinned", field.pinned);
+        cell.style[field.pinned] = `${this.pins.get(column)}px`;
       }
       return cell;
     });
@@ -185,9 +236,10 @@ export class Grid {
    * @param {Item} item
    */
   bodyCell(field, item) {
-    const cell = el("div", fieldClasses(field, item), fieldNode(field, item));
+    const content = fieldNode(field, item);
+    const cell = el("div", fieldClasses(field, item), field.wrapsAt ? el("span", "wraps", content) : content);
     cell.setAttribute("role", "gridcell");
-    if (this.pattern?.test(fieldText(field, item))) cell.classList.add("found");
+    if (!field.unsearched && this.words.some((word) => word.test(fieldText(field, item)))) cell.classList.add("found");
     return cell;
   }
 
@@ -214,7 +266,9 @@ export class Grid {
     const field = this.sheet.fields[column];
     if (row === HEADER_ROW) return showTooltip(cell, headerTooltip(field));
     const item = this.items[row];
-    const rest = cell.scrollWidth > cell.clientWidth ? fieldNode(field, item, IN_TOOLTIP) : null;
+    const lines = cell.querySelector(".wraps");
+    const isShort = lines ? lines.scrollHeight > lines.clientHeight : cell.scrollWidth > cell.clientWidth;
+    const rest = isShort ? fieldNode(field, item, IN_TOOLTIP) : null;
     showTooltip(cell, field.tooltip?.(item) ?? rest);
   }
 
@@ -223,14 +277,15 @@ export class Grid {
     const cell = document.getElementById(id);
     this.element.querySelector(".active")?.classList.remove("active");
     cell?.classList.add("active");
-    this.element.setAttribute("aria-activedescendant", cell ? id : "");
+    if (cell) this.element.setAttribute("aria-activedescendant", id);
+    else this.element.removeAttribute("aria-activedescendant");
     this.explain(cell);
   }
 
   /** Sorts by the active header, or opens the active row. */
   choose() {
     const { row, column } = this.active;
-    if (row !== HEADER_ROW) return this.sheet.open?.(this.items[row]);
+    if (row !== HEADER_ROW) return this.sheet.open?.(this.items[row], this.sheet.fields[column]);
     const { id } = this.sheet.fields[column];
     update({ sort: state.sort === id ? `-${id}` : state.sort === `-${id}` ? "" : id });
   }
@@ -271,10 +326,9 @@ export class Grid {
       const top = clamp(element.scrollTop * stretch, (row + 1) * ROW_HEIGHT - this.room, row * ROW_HEIGHT);
       element.scrollTop = top / stretch;
     }
-    if (!this.pins.has(column)) {
-      const covered = [...this.pins.keys()].reduce((sum, pin) => sum + (pin < column ? this.widths[pin] : 0), 0);
-      element.scrollLeft = clamp(element.scrollLeft, lefts[column + 1] - element.clientWidth, lefts[column] - covered);
-    }
+    // A pinned field comes into view by itself, but those beside it would not.
+    const least = lefts[column + 1] - element.clientWidth + this.covered(column, "right");
+    element.scrollLeft = clamp(element.scrollLeft, least, lefts[column] - this.covered(column, "left"));
     this.draw();
     this.showActive();
   }
@@ -324,5 +378,6 @@ function headerCell(field) {
  * @param {Field<Item>} field
  */
 function headerTooltip({ name, label, type }) {
-  return type ? el("div", "", el("b", "", name), label && el("div", "", label), el("div", "muted", type)) : null;
+  if (!type && !label) return null;
+  return el("div", "", el("b", "", name), label && el("div", "", label), type && el("div", "muted", type));
 }

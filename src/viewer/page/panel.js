@@ -1,99 +1,65 @@
-// The main panel: the current sheet, under its title and switches.
+// The main panel: the current sheet, as a grid or, on a narrow screen, as cards.
 
+import { cardList } from "./cards.js";
 import { downloadCsv } from "./csv.js";
-import { isCut } from "./data.js";
-import { button, byId, el, fill, listOf, withAttributes } from "./dom.js";
-import { formatCount, plural, sentenceCase } from "./format.js";
+import { byId, el, fill } from "./dom.js";
+import { keepingFocus } from "./focus.js";
+import { plural } from "./format.js";
 import { Grid } from "./grid.js";
 import { currentPart, currentSheet } from "./parts.js";
 import { drawPaper } from "./print.js";
-import { chosenSide } from "./row-sheets.js";
 import { arrange } from "./sheet.js";
-import { chosenSnapshots, state, update } from "./state.js";
+import { filterSignature, state } from "./state.js";
+import { drawToolbar } from "./toolbar.js";
 
+/** @import { Place } from "./grid.js" */
 /** @import { Sheet } from "./sheet.js" */
-/** @import { State } from "./state.js" */
 
-/** @type {Record<string, {name: string, field: keyof State, choices: string[]}>} */
-const SWITCHES = {
-  side: { name: "Values", field: "side", choices: ["old", "new", "both"] },
-  columns: { name: "Columns", field: "columns", choices: ["changed", "all"] },
-  schema: { name: "Show", field: "part", choices: ["schema", "columns"] },
-};
+/** As in narrow.css. */
+export const narrowScreen = matchMedia("(max-width: 720px)");
 
-/** @type {Grid<any>} */
-let grid;
-
-/** @param {[string, string]} setting */
-function switchNode([id, chosen]) {
-  const { name, field, choices } = SWITCHES[id];
-  const buttons = choices.map((choice) => {
-    const text = choice === "schema" ? "Events" : sentenceCase(choice);
-    const element = button("", () => update({ [field]: choice }), text);
-    return withAttributes(element, { id: `${id}-${choice}`, "aria-pressed": choice === chosen });
-  });
-  const group = withAttributes(listOf("span", "switch", buttons), { role: "group", "aria-label": name });
-  return el("span", "titled", el("span", "muted", name), group);
-}
-
-function snapshotChip() {
-  const range = chosenSnapshots();
-  if (!range || currentPart() === "columns") return null;
-  const name = range[0] === range[1] ? `Snapshot ${range[0]}` : `Snapshots ${range[0]} to ${range[1]}`;
-  const chip = button("chip", () => update({ part: currentPart(), snapshot: "" }), name, el("span", "", "✕"));
-  return withAttributes(chip, { title: "Show every snapshot" });
-}
-
-/**
- * @param {Sheet<unknown>} sheet
- * @param {number} found
- */
-function tallyText({ items, noun, total = items.length }, found) {
-  const held =
-    total > items.length ? `${formatCount(items.length)} of ${plural(total, noun)} on this page` : plural(total, noun);
-  return state.search ? `${formatCount(found)} matching “${state.search}” in ${held}` : held;
-}
+/** @type {{view: string, sort: string, sheet: Sheet<any>, items: any[], grid?: Grid<any>}} */
+let onView;
+/** Where the reader left each view. @type {Map<string, Place>} */
+const placeByView = new Map();
 
 /** @param {Sheet<unknown>} sheet */
-function emptyText({ items, noun, total = isCut && noun === "cell" ? 1 : 0 }) {
-  if (items.length > 0) return "Nothing in this view matches the search.";
-  return total > 0 ? `Any ${noun}s here lie past max_rows. Raise it, or narrow the range.` : `No ${noun}s here.`;
+function emptyText({ noun, total = 0, unsure }) {
+  if (total > 0) return `The ${plural(total, noun)} here did not fit max_rows. Raise it, or narrow the range.`;
+  const cut = unsure ? " Changes that did not fit max_rows were not looked at." : "";
+  if (state.search.trim())
+    return `Nothing in this view matches the search. Words match whole, unless they end in *.${cut}`;
+  return `${plural(0, noun).replace("0", "No")} here.${cut}`;
 }
 
-/** @param {boolean} samePlace Whether to stay where the last grid was scrolled to. */
-export function drawPanel(samePlace) {
-  const sheet = currentSheet(chosenSide());
-  const items = arrange(sheet, state.search, state.sort);
-  const tally = withAttributes(el("span", "muted", tallyText(sheet, items.length)), { id: "tally", role: "status" });
-  const focused = document.activeElement?.id;
-  const last = grid && { ...grid, left: grid.element.scrollLeft, top: grid.element.scrollTop };
-  fill(
-    byId("toolbar"),
-    el("div", "titled", el("h2", "", sheet.title), tally, snapshotChip()),
-    listOf("div", "switches", Object.entries(sheet.switches ?? {}).map(switchNode)),
-  );
-  grid = new Grid(sheet, items);
-  grid.element.id = "grid";
-  fill(byId("sheet"), items.length > 0 ? grid.element : el("p", "nothing", emptyText(sheet)));
-  grid.layOut();
-  if (last && samePlace) {
-    // A click on a header sorts, and the new order is read from its top.
-    const sorted = last.active.row < 0 && focused === "grid";
-    grid.element.scrollTo(last.left, sorted ? 0 : last.top);
-    if (sorted) grid.active = last.active;
-    grid.draw();
+export function drawPanel() {
+  if (onView?.grid) {
+    const { place } = onView.grid;
+    // A new order is read from its top.
+    placeByView.set(onView.view, onView.sort === state.sort || place.row >= 0 ? place : { ...place, top: 0 });
   }
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  const sheet = currentSheet();
+  const items = arrange(sheet, state.search, state.sort);
+  const grid = items.length > 0 && !narrowScreen.matches ? new Grid(sheet, items) : undefined;
+  onView = { view: currentPart() + filterSignature(state), sort: state.sort, sheet, items, grid };
+  drawToolbar(sheet, items.length);
+  const element = grid?.element ?? (items.length > 0 ? cardList(sheet, items) : el("p", "nothing", emptyText(sheet)));
+  element.id = grid ? "grid" : "list";
+  if (!grid) element.tabIndex = -1;
+  fill(byId("sheet"), element);
+  grid?.layOut();
+  const place = placeByView.get(onView.view);
+  if (grid && place) grid.place = place;
 }
 
 export function markPanel() {
-  grid.markOpenRows();
+  onView.grid?.markOpenRows();
 }
 
 export function startPanel() {
-  new ResizeObserver(() => grid.layOut()).observe(byId("sheet"));
-  byId("download").addEventListener("click", () => downloadCsv(grid.sheet, grid.items, currentPart()));
-  // Nothing hovers over paper, so it shows both sides.
-  addEventListener("beforeprint", () => drawPaper(currentSheet("both"), grid.items));
+  new ResizeObserver(() => onView.grid?.layOut()).observe(byId("sheet"));
+  narrowScreen.addEventListener("change", () => matchMedia("print").matches || keepingFocus(drawPanel));
+  byId("download").addEventListener("click", () => downloadCsv(onView.sheet, onView.items, currentPart()));
+  addEventListener("beforeprint", () => drawPaper(onView.sheet, onView.items));
   addEventListener("afterprint", () => fill(byId("paper")));
 }

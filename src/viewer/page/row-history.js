@@ -1,14 +1,14 @@
 // One row's every change, in a drawer beside the grid.
 
-import { bylineNode, messageNode, tagNodes } from "./commit.js";
-import { changes, imageOf, isCut, keyColumns, report, snapshotById } from "./data.js";
+import { changeBadge, imageValue, valuesOf } from "./change.js";
+import { changes, columnsOf, hasSeveralTables, imageOf, isCut, linkedChange, tables } from "./data.js";
 import { button, byId, el, fill, listOf, withAttributes } from "./dom.js";
-import { displayText, plural } from "./format.js";
-import { changeBadge, valuesOf } from "./row-sheets.js";
-import { state, update } from "./state.js";
-import { columnName, IN_FULL, IN_TOOLTIP, pairList, valueNode } from "./values.js";
+import { bylineNode, messageNode, tagNodes } from "./fields.js";
+import { plural } from "./format.js";
+import { NO_FILTERS, state, update } from "./state.js";
+import { columnName, IN_FULL, IN_TOOLTIP, pairList } from "./values.js";
 
-/** @import { Change, Value } from "./data.js" */
+/** @import { Change } from "./data.js" */
 
 /** Each change's row, as the index of that row's first change. @type {number[] | undefined} */
 let rowOfChange;
@@ -19,14 +19,14 @@ let rowOfChange;
  * @param {string} side
  */
 function identity(change, side) {
-  const key = keyColumns.map((position) => imageOf(change, side)[position]);
+  const key = change.commit.table.keys.map((position) => imageOf(change, side)[position]);
   return key.length > 0 && !key.includes(null) ? JSON.stringify(key) : change.rowid;
 }
 
 function traceRows() {
-  /** @type {Map<string, number>} */
-  const known = new Map();
+  const knownIn = new Map(tables.map((table) => [table, new Map()]));
   return changes.map((change) => {
+    const known = /** @type {Map<string, number>} */ (knownIn.get(change.commit.table));
     const [before, after] = [identity(change, "old"), identity(change, "new")];
     const row = known.get(before) ?? change.index;
     // An update may edit the key itself, which frees the old one for another row.
@@ -34,15 +34,6 @@ function traceRows() {
     known.set(after, row);
     return row;
   });
-}
-
-/**
- * @param {Value[]} image
- * @param {number} position
- */
-function imageValue(image, position, room = IN_FULL) {
-  const value = image[position];
-  return valueNode(value === null ? null : displayText(value, report.columns[position].kind), room);
 }
 
 /**
@@ -55,9 +46,9 @@ function wholeRow(change, chosen) {
   const draw = () => {
     const term = (/** @type {string} */ name, /** @type {number} */ position) => [
       el("dt", "", name),
-      el("dd", "", imageValue(imageOf(change), position)),
+      el("dd", "", imageValue(change, position, IN_FULL)),
     ];
-    const terms = report.columns.flatMap(({ name }, position) => term(name, position));
+    const terms = columnsOf(change).flatMap(({ name }, position) => term(name, position));
     if (details.children.length === 1) details.append(listOf("dl", "facts", terms));
   };
   details.addEventListener("toggle", draw);
@@ -71,48 +62,61 @@ function wholeRow(change, chosen) {
  * @param {boolean} chosen
  */
 function historyStep(change, chosen) {
-  const snapshot = snapshotById.get(change.snapshot);
+  const { commit } = change;
   const edits = change.changed.map((position) => {
-    const column = report.columns[position];
+    const column = columnsOf(change)[position];
     return el("div", "edit", columnName(column), pairList(...valuesOf({ change, position }), column, IN_FULL));
   });
-  const place = el("span", "muted", `Snapshot ${change.snapshot} · rowid ${change.rowid}`);
+  const place = el("span", "muted", `Snapshot ${commit.id} · rowid ${change.rowid}`);
   return listOf("li", chosen ? "stack chosen" : "stack", [
     el("div", "spread", changeBadge(change), place),
-    snapshot && el("div", "titled", messageNode(snapshot), ...tagNodes(snapshot)),
-    snapshot && bylineNode(snapshot),
+    el("div", "titled", messageNode(commit), ...tagNodes(commit)),
+    bylineNode(commit),
     ...edits,
     wholeRow(change, chosen),
   ]);
 }
 
+/**
+ * One part of a row's key. A click keeps the changes with that value, in every table.
+ * @param {Change} change
+ * @param {number} position
+ */
+function keyPart(change, position) {
+  const [{ name }, value] = [columnsOf(change)[position], imageOf(change)[position]];
+  const text = el("span", "", el("span", "muted", `${name} `), imageValue(change, position, IN_TOOLTIP));
+  if (!value) return text;
+  const follow = button("link", () => update({ ...NO_FILTERS, part: "all", row: "", key: value, in: name }), "Follow");
+  const where = hasSeveralTables ? " through all tables" : "";
+  return el("span", "titled", text, withAttributes(follow, { "aria-label": `Follow ${name} ${value}${where}` }));
+}
+
 export function drawRowHistory() {
   const drawer = byId("history");
-  const chosen = /^\d+$/.test(state.row) ? changes[Number(state.row)] : undefined;
+  const chosen = linkedChange(state.row);
   drawer.hidden = !chosen;
   if (!chosen) return;
   rowOfChange ??= traceRows();
   const rows = rowOfChange;
   const steps = changes.filter(({ index }) => rows[index] === rows[chosen.index]).reverse();
-  const keys = keyColumns.map((position) =>
-    el(
-      "span",
-      "",
-      el("span", "muted", `${report.columns[position].name} `),
-      imageValue(imageOf(chosen), position, IN_TOOLTIP),
-    ),
-  );
+  const { table } = chosen.commit;
+  const keys = table.keys.map((position) => keyPart(chosen, position));
   const close = button("close", () => update({ row: "" }), "✕");
   const items = steps.map((change) => historyStep(change, change === chosen));
   fill(
     drawer,
     el(
-      "header",
-      "stack",
-      el("div", "spread", el("h2", "", "Row history"), withAttributes(close, { "aria-label": "Close row history" })),
+      "div",
+      "stack heading",
+      el(
+        "div",
+        "spread",
+        el("h2", "", "Row history", hasSeveralTables && el("bdi", "muted", ` ${table.name}`)),
+        withAttributes(close, { "aria-label": "Close row history" }),
+      ),
       listOf("div", "titled identity", keys.length > 0 ? keys : [`Rowid ${chosen.rowid}`]),
       el("p", "muted", `${plural(steps.length, "change")} on this page, newest first.`),
-      isCut && el("p", "banner warning", "The page was cut at max_rows, so later changes may be missing."),
+      isCut && el("p", "banner warning", "The page was cut at max_rows, so some of its changes may be missing."),
     ),
     listOf("ol", "", items),
   );

@@ -2,8 +2,10 @@
 
 import { displayText, isNumeric } from "./format.js";
 import { IN_CELL, valueNode } from "./values.js";
+import { searchWords } from "./words.js";
 
 /** @import { Kind, Value } from "./data.js" */
+/** @import { Filter } from "./state.js" */
 /** @import { Room } from "./values.js" */
 
 /**
@@ -21,7 +23,9 @@ import { IN_CELL, valueNode } from "./values.js";
  * @property {Value} [label]
  * @property {string} [type]
  * @property {string} [badge]
- * @property {boolean} [pinned] Stays in view when the grid scrolls sideways.
+ * @property {"left" | "right"} [pinned] The edge at which it stays in view when the grid scrolls sideways.
+ * @property {number} [wrapsAt] The width past which its text takes a second line.
+ * @property {boolean} [unsearched]
  * @property {boolean} [aside] About the change, not of the table.
  * @property {number} [extraWidth] Pixels that its rendering takes beyond its text.
  */
@@ -34,10 +38,16 @@ import { IN_CELL, valueNode } from "./values.js";
  * @property {Item[]} items
  * @property {Field<Item>[]} fields
  * @property {number} [total] How many items the whole range has, where the page may hold fewer.
+ * @property {boolean} [unsure] Whether changes that the page left out may belong in it, in a number that is not known.
+ * @property {boolean} [searched] Whether its items have been through the search already.
+ * @property {Filter[]} [ignores] The filters that mean nothing for its items.
  * @property {{side?: string, columns?: string, schema?: string}} [switches] Those that it offers, each with its choice.
- * @property {(item: Item) => void} [open]
+ * @property {(item: Item, field?: Field<Item>) => void} [open]
  * @property {(item: Item) => string} [row] The item's value of `state.row`.
  * @property {(items: Item[]) => Sheet<any>} [exported] The form for CSV, if it differs.
+ * @property {(items: Item[]) => Sheet<any>} [printed] The form for paper, if it differs.
+ * @property {(item: Item) => number} [weight] How many values an item prints, if not one for each field.
+ * @property {(item: Item) => Node} [card] An item on a narrow screen, if not as a list of its fields.
  */
 
 /**
@@ -80,14 +90,6 @@ export function holdsNumber(field, item) {
 export function fieldClasses(field, item) {
   const changed = item !== undefined && field.changed?.(item);
   return `cell${isNumeric(field.kind) ? " numeric" : ""}${field.aside ? " aside" : ""}${changed ? " changed" : ""}`;
-}
-
-/**
- * Finds text anywhere in a value, in either case.
- * @param {string} search
- */
-export function searchPattern(search) {
-  return search ? new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i") : null;
 }
 
 /** @type {Record<string, number>} */
@@ -134,9 +136,11 @@ function sortedBy(items, field, direction) {
  * @param {string} search
  * @param {string} sort A field's id, after `-` for descending.
  */
-export function arrange({ items, fields }, search, sort) {
-  const pattern = searchPattern(search);
-  const found = pattern ? items.filter((item) => fields.some((field) => pattern.test(fieldText(field, item)))) : items;
+export function arrange({ items, fields, searched }, search, sort) {
+  const wanted = searched ? [] : searchWords(search);
+  const hasAll = (/** @type {Item} */ item) =>
+    wanted.every((word) => fields.some((field) => word.test(fieldText(field, item))));
+  const found = wanted.length > 0 ? items.filter(hasAll) : items;
   const field = fields.find(({ id }) => id === sort.replace(/^-/, ""));
   return field ? sortedBy(found, field, sort.startsWith("-") ? -1 : 1) : found;
 }

@@ -1,24 +1,36 @@
 // The view, kept in the URL's fragment so that a link or a reload shows the same thing.
 
+import { tables } from "./data.js";
+
+/** They combine, and stay when the part changes. `in` names the column in which `key` is looked for. */
+export const NO_FILTERS = {
+  table: "",
+  author: "",
+  key: "",
+  in: "",
+  column: "",
+  kind: "",
+  snapshot: "",
+  after: "",
+  from: "",
+  to: "",
+  search: "",
+};
+export const ANY_TIME = { snapshot: "", after: "", from: "", to: "" };
+
 /**
- * Every field is text, and empty means the default.
- * @typedef {{part: string, snapshot: string, column: string, side: string, columns: string, search: string,
- *   sort: string, row: string, theme: string}} State
+ * @typedef {typeof NO_FILTERS} Filters
+ * @typedef {keyof Filters} Filter
+ * @typedef {typeof state} State
  */
 
-/** @type {State} */
-export const state = {
-  part: "",
-  snapshot: "",
-  column: "",
-  side: "",
-  columns: "",
-  search: "",
-  sort: "",
-  row: "",
-  theme: "",
-};
+/** Every field is text, and empty means the default. */
+export const state = { part: "", ...NO_FILTERS, side: "", columns: "", sort: "", row: "", theme: "" };
+export const FILTERS = /** @type {Filter[]} */ (Object.keys(NO_FILTERS));
 const STATE_FIELDS = /** @type {(keyof State)[]} */ (Object.keys(state));
+
+/** What the link holds that the view cannot. @type {string[]} */
+export const strayFields = [];
 
 let redraw = () => {};
 
@@ -27,6 +39,10 @@ export function watchState(draw) {
   const read = () => {
     const fragment = new URLSearchParams(location.hash.slice(1));
     for (const field of STATE_FIELDS) state[field] = fragment.get(field) ?? "";
+    // The SQL functions name a table with its schema.
+    state.table = tables.find(({ fullName }) => fullName === state.table)?.name ?? state.table;
+    const isStray = (/** @type {string} */ name) => !Object.hasOwn(state, name) || fragment.getAll(name).length > 1;
+    strayFields.splice(0, Infinity, ...new Set([...fragment.keys()].filter(isStray)));
     draw();
   };
   redraw = draw;
@@ -34,14 +50,25 @@ export function watchState(draw) {
   read();
 }
 
+/**
+ * Another part or filter is a step for the Back button, and so is opening or closing a row. Typing and sorting are not.
+ * @param {Partial<State>} change
+ */
+function isStep(change) {
+  const next = { ...state, ...change };
+  const moves = FILTERS.some((name) => name !== "search" && next[name] !== state[name]);
+  return moves || next.part !== state.part || !next.row !== !state.row;
+}
+
 /** @param {Partial<State>} change */
 export function update(change) {
+  const steps = isStep(change);
   Object.assign(state, change);
+  strayFields.length = 0;
   const fragment = new URLSearchParams(Object.entries(state).filter(([, value]) => value));
   const url = `${location.href.split("#")[0]}#${fragment}`;
   try {
-    // Moving to another part is a step for the Back button. Typing and sorting are not.
-    if ("part" in change) history.pushState(null, "", url);
+    if (steps) history.pushState(null, "", url);
     else history.replaceState(null, "", url);
   } catch {
     // A notebook's sandboxed frame has no URL of its own to keep the view in.
@@ -50,24 +77,17 @@ export function update(change) {
 }
 
 /**
- * Opens a part afresh.
+ * Changes the part or the filters, and closes the row's history.
  * @param {Partial<State>} target
  */
-export function go(target) {
-  update({ snapshot: "", column: "", sort: "", row: "", search: "", ...target });
+export function refine(target) {
+  update({ row: "", ...("part" in target && target.part !== state.part ? { sort: "" } : {}), ...target });
 }
 
 /**
- * The first and last snapshot chosen, from `3` or `3-9`.
- * @returns {[number, number] | null}
+ * The same for any two views that hold the same items.
+ * @param {Partial<Filters>} filters
  */
-export function chosenSnapshots() {
-  const match = /^(\d+)(?:-(\d+))?$/.exec(state.snapshot);
-  return match ? [Number(match[1]), Number(match[2] ?? match[1])] : null;
-}
-
-/** @returns {(snapshot: number) => boolean} */
-export function snapshotFilter() {
-  const [first, last] = chosenSnapshots() ?? [-Infinity, Infinity];
-  return (snapshot) => snapshot >= first && snapshot <= last;
+export function filterSignature(filters) {
+  return JSON.stringify(FILTERS.map((name) => filters[name]));
 }

@@ -71,7 +71,8 @@ function piecesNode(pieces, room, markTag) {
  * @returns {Node | string}
  */
 export function valueNode(text, room) {
-  if (text === null) return withAttributes(el("span", "missing", "NULL"), { "aria-label": "missing value" });
+  if (text === null)
+    return withAttributes(el("span", "missing", "NULL"), { role: "img", "aria-label": "missing value" });
   if (text === "") return el("span", "missing", "empty");
   const isPlain = text.length <= room.length && text[0] !== " " && text.at(-1) !== " " && !UNSEEN.test(text);
   return isPlain ? text : piecesNode([{ text, marked: false }], room, "ins");

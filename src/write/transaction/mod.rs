@@ -10,6 +10,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::table::Definition;
 use crate::host::{Call, Result, Value};
 use crate::input::{explain_missing, refuse_hidden_tables};
+use crate::lake::codebooks::follow_rename;
 use crate::lake::commit::{COMMIT, Declaration, Fields, Outcome, Target, Writer};
 use crate::lake::{
     Lake, Location, archive, default_lake, display_name, forget_retyped_statistics, placeholders, search_path,
@@ -183,6 +184,7 @@ impl<'a> Run<'a> {
                 if let Some((table, from, to)) = column_rename(&words).filter(|(table, ..)| !self.is_temp(table)) {
                     let table = Location::in_lake(call, self.lake, &table)?;
                     self.pending.of(&table.schema, &table.name).rename_column(&from, &to);
+                    follow_rename(call, self.lake, (&table.schema, &table.name), &table.name, Some((&from, &to)))?;
                 }
                 self.unchecked.extend(table.clone());
             }
@@ -194,6 +196,7 @@ impl<'a> Run<'a> {
                     };
                     tables.filter(renamed).for_each(|table| to.clone_into(&mut table.name));
                     self.pending.rename_table(&old, to);
+                    follow_rename(call, self.lake, (&old.schema, &old.name), to, None)?;
                     self.outcome.targets.push(old);
                 }
                 self.outcome.changed = true;

@@ -163,10 +163,8 @@ fn refuse_functions(words: &[Token], known: &Known) -> Result<()> {
             bail!("a writer joins a transaction only as a whole statement. Write CALL {name}(...)");
         } else if name == known.own_name {
             bail!("transactions do not nest. Put its statements in this one");
-        } else if ["archive_history", "expire_history"].contains(&name.as_str()) {
-            bail!("{name} takes commits of its own. Call it before or after with_transaction");
         } else if commits_by_itself(known.functions, &name) {
-            bail!("{name} edits the catalog and makes no snapshot. Call it before or after with_transaction");
+            bail!("{name} edits the catalog in commits of its own. Call it before or after with_transaction");
         } else if WRITE_FILES.contains(&name.as_str()) {
             bail!(
                 "{name} would miss this transaction's changes, and a rollback would leave its file. Call it after with_transaction"

@@ -96,6 +96,9 @@ class Recorder:
             self.run(self.con, self.migration)
             self.verify(self.states[-1], "current read")
             return
+        if step.verbs == "seal":
+            self.ours("CALL seal_history()")
+            return
         if step.verbs in ARCHIVING:
             self.archive(*step.actions[0])
             return
