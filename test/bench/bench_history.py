@@ -56,7 +56,11 @@ def unlike(contender):
 
 ONE_ROW = ", key := ['id'], row_filter := 'id = 1234560'"
 FETCHED = f"SELECT {CELLS} FROM table_changes_paired('t')"
-BLAME = f"SELECT count(*), sum(hash(column_name, value, snapshot_id)) FROM table_blame('t'{ONE_ROW})"
+BLAME = "SELECT count(*), sum(hash(column_name, value, snapshot_id)) FROM table_blame('t'{})"
+NIGHTLY_BLAME = BLAME.format(", key := ['id'], row_filter := 'id = 20'")
+LISTED = """
+    SELECT count(*), sum(hash(column_name, value))
+    FROM (SELECT COLUMNS(*)::VARCHAR FROM t) UNPIVOT INCLUDE NULLS (value FOR column_name IN (COLUMNS(*)))"""
 
 # The first contender of each is the one that the others are compared with.
 WORKLOADS = {
@@ -65,14 +69,29 @@ WORKLOADS = {
         "lakeledger, with a key": ours("tall", ", key := ['id']"),
         "lakeledger, fetched as Arrow": {"lake": "tall", "sql": FETCHED, "fetch": True},
         "plain SQL": plain("tall"),
-        "Delta Lake and Polars": {"delta": True},
+        "Delta Lake and Polars": {"peer": "delta"},
         "reading DuckLake's two scans": unlike({"lake": "tall", "sql": FLOOR}),
     },
     "archived": {
-        "Delta Lake and Polars": {"delta": True},
+        "Delta Lake and Polars": {"peer": "delta"},
         "lakeledger, from the archive": ours("tall_archived"),
         "the same with a key": ours("tall_archived", ", key := ['id']"),
         "lakeledger, live": ours("tall"),
+    },
+    "zstd": {
+        "reading DuckLake's two scans": unlike({"lake": "zstd", "sql": FLOOR}),
+        "lakeledger": ours("zstd"),
+        "plain SQL": plain("zstd"),
+    },
+    "reloaded": {"a join in Polars": {"peer": "join"}, "lakeledger": ours("reloaded", ", key := ['id']")},
+    "blame": {
+        "listing the cells": unlike({"lake": "thrice_updated", "sql": LISTED}),
+        "blame of every cell": {"lake": "thrice_updated", "sql": BLAME.format("")},
+        "the same with a key": {"lake": "thrice_updated", "sql": BLAME.format(", key := ['id']")},
+    },
+    "rebuilds": {
+        "DELETE and INSERT": {"lake": "reloaded_nightly", "sql": NIGHTLY_BLAME},
+        "CREATE OR REPLACE": {"lake": "rebuilt_nightly", "sql": NIGHTLY_BLAME},
     },
     "scattered": {"lakeledger": ours("scattered"), "plain SQL": plain("scattered")},
     "wide": {"lakeledger": ours("wide"), "plain SQL": plain("wide")},
@@ -82,9 +101,9 @@ WORKLOADS = {
             "lakeledger": ours(lake),
             "lakeledger, with a key": ours(lake, ", key := ['id']"),
             "the same after CHECKPOINT": unlike(ours(f"{lake}_checkpoint", ", key := ['id']")),
-            "plain SQL": plain(lake, end=1001),
+            "plain SQL": plain(lake, end=commits + 1),
         }
-        for lake in ["inlined", "parquet"]
+        for lake, commits in [("inlined", 600), ("parquet", 1000)]
     },
     "last_commit": {
         "10 snapshots": ours("young", ", start_snapshot := 9"),
@@ -93,7 +112,7 @@ WORKLOADS = {
     "one_row": {
         "one row's history": ours("tall", ONE_ROW),
         "the same, late in its row group": unlike(ours("tall", ONE_ROW.replace("1234560", "1351670"))),
-        "one row's blame": unlike({"lake": "tall", "sql": BLAME}),
+        "one row's blame": unlike({"lake": "tall", "sql": BLAME.format(ONE_ROW)}),
         "the full diff": unlike(ours("tall")),
         "the full diff, with the key": unlike(ours("tall", ", key := ['id']")),
         "plain SQL": plain("tall", where="rowid = 1234560"),
@@ -105,31 +124,54 @@ WORKLOADS = {
 }
 
 
+def polars_cells(pairs, snapshot, rowid):
+    """The cells that differ in joined rows, whose new columns end in `_right`."""
+    import polars as pl
+
+    cells = [
+        pairs.lazy()
+        .filter(pl.col(name).ne_missing(pl.col(f"{name}_right")))
+        .select(
+            snapshot_id=snapshot.cast(pl.Int64),
+            rowid=pl.col(rowid).cast(pl.Int64),
+            column_name=pl.lit(name),
+            old_value=pl.col(name).cast(pl.String),
+            new_value=pl.col(f"{name}_right").cast(pl.String),
+        )
+        for name in pairs.columns
+        if f"{name}_right" in pairs.columns and not name.startswith("_")
+    ]
+    return pl.concat(cells).collect()
+
+
 def delta_cells(path):
     import deltalake
     import polars as pl
 
     feed = pl.DataFrame(deltalake.DeltaTable(path).load_cdf(starting_version=1, ending_version=1).read_all())
     old, new = (feed.filter(pl.col("_change_type") == f"update_{side}image").lazy() for side in ["pre", "post"])
-    pairs = old.join(new, on=["_commit_version", "id"]).collect().lazy()
-    cells = [
-        pairs.filter(pl.col(name).ne_missing(pl.col(f"{name}_right"))).select(
-            snapshot_id=pl.col("_commit_version").cast(pl.Int64) + 1,
-            rowid="id",
-            column_name=pl.lit(name),
-            old_value=pl.col(name).cast(pl.String),
-            new_value=pl.col(f"{name}_right").cast(pl.String),
-        )
-        for name in feed.columns
-        if name != "id" and not name.startswith("_")
-    ]
-    return pl.concat(cells).collect()
+    return polars_cells(old.join(new, on=["_commit_version", "id"]).collect(), pl.col("_commit_version") + 1, "id")
+
+
+def joined_cells(files):
+    import polars as pl
+
+    old, new = pl.scan_parquet(files[0]), pl.scan_parquet(files[1]).with_row_index("_rowid", offset=1_000_000)
+    return polars_cells(old.join(new, on="id").collect(), pl.lit(2), "_rowid")
+
+
+# What each reads, and how.
+PEERS = {
+    "delta": (history_lakes.delta, delta_cells),
+    "join": (lambda: sorted(history_lakes.lake("reloaded").folder.rglob("*.parquet")), joined_cells),
+}
 
 
 def serve(contender):
     """The child process: one timed run for each line that it reads."""
-    if "delta" in contender:
-        run = partial(delta_cells, history_lakes.delta())
+    if "peer" in contender:
+        build, cells = PEERS[contender["peer"]]
+        run = partial(cells, build())
     else:
         con = history_lakes.lake(contender["lake"]).connect("READ_ONLY", **contender.get("config", {}))
         con.execute(f"SET temp_directory = {harness.literal(history_lakes.HOME / 'spill')}")
@@ -152,7 +194,7 @@ def serve(contender):
 
 def compare(name, contenders):
     for contender in contenders.values():
-        history_lakes.delta() if "delta" in contender else history_lakes.lake(contender["lake"])
+        PEERS[contender["peer"]][0]() if "peer" in contender else history_lakes.lake(contender["lake"])
     command = [sys.executable, __file__, "--serve"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     children = {label: subprocess.Popen([*command, json.dumps(each)], **pipes) for label, each in contenders.items()}
@@ -168,10 +210,11 @@ def compare(name, contenders):
     print(f"\n{f'{name}, {rounds - 1} runs':<34}{'seconds':>9}{'ratio':>8}{'peak MB':>9}{'cells':>10}")
     medians = {label: statistics.median(run["seconds"] for run in own[1:]) for label, own in runs.items()}
     first = next(iter(contenders))
+    right = next(runs[label][-1]["answer"] for label, each in contenders.items() if not each.get("unlike"))
     for label, contender in contenders.items():
         last = runs[label][-1]
-        if not contender.get("unlike") and last["answer"] != runs[first][-1]["answer"]:
-            sys.exit(f"{label} gave {last['answer']}, and not {runs[first][-1]['answer']}")
+        if not contender.get("unlike") and last["answer"] != right:
+            sys.exit(f"{label} gave {last['answer']}, and not {right}")
         cells = "" if contender.get("sql") == FLOOR else last["answer"][0]
         figures = f"{medians[label]:>9.3f}{medians[label] / medians[first]:>8.2f}{last['peak']:>9}{cells:>10}"
         print(f"  {label:<32}{figures}", flush=True)

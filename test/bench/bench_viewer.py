@@ -1,4 +1,4 @@
-"""How long a page of 100,000 rows of 20 columns takes to make, open, scroll, sort and search."""
+"""How long a page of 100,000 rows takes to make, open, scroll, sort and search, and how making one grows."""
 
 import tempfile
 import time
@@ -63,7 +63,34 @@ def measure(browser, path):
     return median(opens)
 
 
+def wide(con, columns):
+    values = ", ".join(f"range + {n} AS c{n}" for n in range(columns))
+    con.execute(f"CREATE TABLE t AS SELECT range AS id, {values} FROM range(100)")
+    con.execute("UPDATE t SET c5 = -1 WHERE id < 50; DELETE FROM t WHERE id > 80")
+
+
+def rebuilt(con, rebuilds):
+    for n in range(rebuilds):
+        con.execute(
+            f"CREATE OR REPLACE TABLE t AS SELECT range AS id, range % 50 = {n} AS flag, {COLUMNS} FROM range(1000)"
+        )
+
+
+def growth():
+    for history, sizes, unit in [
+        (wide, [250, 500, 1000], "columns"),
+        (rebuilt, [25, 50, 100], "rebuilds of 1,000 rows"),
+    ]:
+        for size in sizes:
+            with tempfile.TemporaryDirectory() as folder, Catalog.new("parquet", Path(folder)).connect() as con:
+                history(con, size)
+                start = time.process_time()
+                write_page(con, Path(folder) / "page.html", "t", "key := 'id'")
+                print(f"{size:,} {unit}: made in {time.process_time() - start:.1f} CPU s")
+
+
 def main():
+    growth()
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         con, path, opens = Catalog.new("parquet", Path(folder)).connect(), Path(folder) / "page.html", []
         con.execute(f"CREATE TABLE t AS SELECT range AS id, {COLUMNS} FROM range({ROWS})")

@@ -23,6 +23,32 @@ def tall(rows):
     yield f"UPDATE t SET {', '.join(f'{name} = {value}' for name, value in EDIT.items())} WHERE id % 10 = 0"
 
 
+def zstd(rows):
+    yield "CALL lake.set_option('parquet_compression', 'zstd')"
+    yield from tall(rows)
+
+
+def thrice_updated(rows):
+    yield from tall(rows)
+    yield "UPDATE t SET d1 = d1 + 1 WHERE id % 7 = 0"
+    yield "UPDATE t SET i1 = 0, s2 = 'none' WHERE id % 20 = 0"
+
+
+def nights(rebuilt):
+    """Forty loads of 500 rows, each with one more row edited."""
+    yield f"CREATE TABLE t AS {twenty_columns(500)}"
+    for night in range(1, 41):
+        rows = f"SELECT * REPLACE (i1 + (id < {night})::INT AS i1) FROM ({twenty_columns(500)})"
+        yield f"CREATE OR REPLACE TABLE t AS {rows}" if rebuilt else f"BEGIN; DELETE FROM t; INSERT INTO t {rows}; END"
+
+
+def reloaded(rows):
+    """All rows again in another order, one in a hundred with an edit."""
+    yield f"CREATE TABLE t AS {twenty_columns(rows)}"
+    again = f"SELECT * REPLACE (i1 + (id % 100 = 0)::INT AS i1) FROM ({twenty_columns(rows)}) ORDER BY hash(id)"
+    yield f"BEGIN; DELETE FROM t; INSERT INTO t {again}; END"
+
+
 def archived(rows):
     yield from tall(rows)
     yield "CALL archive_history('*'); CALL expire_history(now(), cleanup := true)"
@@ -44,10 +70,10 @@ def wide(every):
     yield f"UPDATE t SET c150 = c150 + 1 WHERE id % {every} = 0"
 
 
-def small_commits(inlined, checkpoint=False):
+def small_commits(inlined, checkpoint=False, commits=1000):
     yield f"CALL lake.set_option('data_inlining_row_limit', {10 if inlined else 0})"
     yield "CREATE TABLE t AS SELECT n AS id, 0 AS amount, 'open' AS status FROM range(1000) r(n)"
-    yield from (f"UPDATE t SET amount = {n + 1} WHERE id = {n * 7 % 1000}" for n in range(1000))
+    yield from (f"UPDATE t SET amount = {n + 1} WHERE id = {n * 7 % 1000}" for n in range(commits))
     if checkpoint:
         yield "CHECKPOINT lake"
 
@@ -64,12 +90,17 @@ RECIPES = {
     "tall": lambda: tall(2_000_000),
     "taller": lambda: tall(20_000_000),
     "tall_archived": lambda: archived(2_000_000),
+    "zstd": lambda: zstd(1_000_000),
+    "thrice_updated": lambda: thrice_updated(200_000),
+    "rebuilt_nightly": lambda: nights(rebuilt=True),
+    "reloaded_nightly": lambda: nights(rebuilt=False),
+    "reloaded": lambda: reloaded(1_000_000),
     "scattered": scattered,
     "wide": lambda: wide(1),
     "wide_tenth": lambda: wide(10),
-    "inlined": lambda: small_commits(True),
+    "inlined": lambda: small_commits(True, commits=600),
     "parquet": lambda: small_commits(False),
-    "inlined_checkpoint": lambda: small_commits(True, checkpoint=True),
+    "inlined_checkpoint": lambda: small_commits(True, checkpoint=True, commits=600),
     "parquet_checkpoint": lambda: small_commits(False, checkpoint=True),
     "young": lambda: long_lived(10, 2),
     "old": lambda: long_lived(10_000, 200),
