@@ -6,11 +6,11 @@ EXTENSION := build/release/lakeledger.duckdb_extension
 UPLOADED := build/release/extension/lakeledger
 DIST ?= dist
 # Named after its inputs' contents, so that several checkouts can share one VENV.
-INSTALLED := $(VENV)/installed-$(firstword $(shell cat test/requirements.txt scripts/install_duckdb.py | cksum))
+INSTALLED := $(VENV)/installed-$(firstword $(shell cat test/*requirements.txt scripts/install_duckdb.py | cksum))
 DUCKDB := $(BIN)/duckdb -unsigned -cmd "SET extension_directory = '$(abspath $(VENV))/duckdb/extensions'; \
 	SET autoinstall_known_extensions = false; LOAD ducklake; LOAD '$(abspath $(EXTENSION))';"
 
-.PHONY: release bridge setup test test-cli lint demo shell bench histories clean
+.PHONY: release bridge setup test test-all test-cli lint lint-workflows demo shell bench histories clean
 
 release:
 	cargo build --release --locked
@@ -39,9 +39,10 @@ $(INSTALLED):
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4
 
 # A file's tests stay in one process, as they share lakes that are slow to make.
-test: release bridge setup lint
-	cargo test --release --locked
-	$(PYTEST) --dist=loadfile $(ARGS)
+# Optimising the crate again for its few unit tests would take minutes.
+test test-all: release bridge setup lint
+	cargo test --release --locked --lib --config profile.release.package.lakeledger.opt-level=0
+	$(PYTEST) --dist=loadfile $(if $(filter test,$@),--quick) $(ARGS)
 
 ON_CLI := $(if $(CLI),--cli='$(CLI)') $(if $(CATALOG),--catalog='$(CATALOG)')
 
@@ -49,7 +50,21 @@ test-cli: release bridge setup
 	$(if $(CLI),,$(error Name the DuckDB to test: make test-cli CLI=/path/to/duckdb))
 	$(PYTEST) $(ON_CLI) $(ARGS)
 
-lint: setup
+# Without actionlint, or micromamba to install it, the workflows are not checked, except in CI.
+OWN_ACTIONLINT := build/actionlint/bin/actionlint
+ACTIONLINT := $(or $(shell command -v actionlint),$(if $(shell command -v micromamba)$(filter true,$(CI)),$(OWN_ACTIONLINT)))
+
+$(OWN_ACTIONLINT):
+	micromamba create -y -q -p '$(CURDIR)/build/actionlint' --override-channels -c conda-forge actionlint=1.7.12
+
+lint-workflows: $(ACTIONLINT)
+ifneq ($(ACTIONLINT),)
+	$(ACTIONLINT) .github/workflows/*.yml
+else
+	@echo "Skipped the workflows' lint: neither actionlint nor micromamba is installed."
+endif
+
+lint: setup lint-workflows
 	cargo fmt --check
 	cargo clippy --release --locked --all-targets -- -D warnings
 	$(BIN)/ruff check
@@ -65,7 +80,8 @@ endif
 demo: release setup
 	@rm -rf build/demo && mkdir -p build/demo
 	@cd build/demo && $(DUCKDB) -bail -c ".mode trash" -c ".read '$(CURDIR)/scripts/demo.sql'" -c ".mode duckbox" \
-		-c ".read '$(CURDIR)/scripts/demo_diff.sql'" -c ".read '$(CURDIR)/scripts/demo_page.sql'"
+		-c ".read '$(CURDIR)/scripts/demo_diff.sql'" -c ".read '$(CURDIR)/scripts/demo_page.sql'" \
+		-c ".read '$(CURDIR)/scripts/demo_seal.sql'"
 	@echo "Open build/demo/subjects.html in a browser to explore these changes."
 
 shell: release setup
