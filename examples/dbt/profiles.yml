@@ -3,7 +3,7 @@ shop:
   outputs:
     dev:
       type: duckdb
-      threads: 4
+      threads: 1
       plugins:
         - module: lakeledger.dbt
       settings:
