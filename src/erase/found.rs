@@ -164,9 +164,8 @@ impl Subject {
             new.map(|rows| log(window.after, rows, 1)).transpose()?;
         }
         for step in steps.iter().filter(|step| step.structural && step.old.and(step.new).is_some()) {
-            let at = step.snapshot.id;
-            if stored.columns_at(step.window.before)? != stored.columns_at(at)? {
-                log(at, stored.whole(at)?, 0)?;
+            if typed.alters_what_it_matches(id, step.window)? {
+                log(step.snapshot.id, stored.whole(step.snapshot.id)?, 0)?;
             }
         }
         let doubts = if typed.fields.key.is_empty() { Vec::new() } else { stored.steps_without_rowids(steps)? };

@@ -1,11 +1,12 @@
 //! A table's history as it is stored: the rows that each commit removed and added, in the columns of their time.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::pairing::Doubt;
 use super::steps::Blur;
 use super::{History, Options, Step};
-use crate::diff::{Batch, ChangeTypes, Side, Slot, Source};
+use crate::diff::{Batch, ChangeTypes, Side, Slot, Source, Thread};
 use crate::host::{Call, Result};
 use crate::lake::{Column, Lake, Object, ObjectId, Range, SnapshotId};
 use crate::sources::archived::Record;
@@ -67,11 +68,26 @@ impl History {
         step.eras().unwrap_or_default().map(|era| self.eras[era].table().id)
     }
 
-    /// Any rows in the columns that one of its table ids had at a snapshot, as the new side of a batch.
-    pub fn batch_of(&self, table: ObjectId, at: SnapshotId, rows: Arc<dyn Source>) -> Result<Batch> {
+    fn era_of(&self, table: ObjectId) -> Result<usize> {
         let Some(era) = self.eras.iter().rposition(|era| era.table().id == table) else {
             bail!("internal error, please report it: the table with id {table} is no part of this history")
         };
+        Ok(era)
+    }
+
+    /// Whether one of its table ids had a column altered, added or dropped that the key or the row filter reads.
+    pub fn alters_what_it_matches(&self, table: ObjectId, window: Window) -> Result<bool> {
+        let read: HashSet<Thread> = self.fields.matched_or_filtered().map(|field| field.thread).collect();
+        let columns = |at| -> Result<Vec<_>> {
+            let all = self.eras[self.era_of(table)?].columns_at(at)?;
+            Ok(all.into_iter().filter(|(thread, _)| read.contains(thread)).collect())
+        };
+        Ok(columns(window.before)? != columns(window.after)?)
+    }
+
+    /// Any rows in the columns that one of its table ids had at a snapshot, as the new side of a batch.
+    pub fn batch_of(&self, table: ObjectId, at: SnapshotId, rows: Arc<dyn Source>) -> Result<Batch> {
+        let era = self.era_of(table)?;
         let columns = self.eras[era].columns_at(at)?;
         let slots = Slot::all(&self.fields, [&columns, &columns], false, |field, _, column| {
             self.replacements(field, era, column)

@@ -175,7 +175,7 @@ impl History {
     ///
     /// A retried commit stamps its deletes with the id that it first tried, which went to another table's commit.
     /// Reading at the settled snapshot keeps those deletes out.
-    pub(super) fn settle(&self, at: SnapshotId) -> Result<Snapshot> {
+    pub fn settle(&self, at: SnapshotId) -> Result<Snapshot> {
         self.lake.refuse_hidden(at, &self.table)?;
         let snapshots = self.lake.snapshots(SnapshotId(at.0 - RETRY_REACH).max(self.horizon.next()), at)?;
         let mut earlier = &snapshots[..];

@@ -12,6 +12,7 @@ use crate::diff::{Side, Source};
 use crate::history::{History, Step};
 use crate::host::{Cell, Cells, Connection, Result};
 use crate::lake::{Column, SnapshotId};
+use crate::sources::Replay;
 use crate::sql::join;
 
 /// Rows with the columns in which they are hashed.
@@ -39,6 +40,9 @@ impl Hashes {
         Self::of(vec![at], &[(Side::New, rows, columns)])
     }
 }
+
+/// From this many steps that change every row's hash, keeping a copy of the table costs less than reading it afresh.
+const WORTH_A_REPLAY: usize = 3;
 
 /// One table id, among those that it may have replaced.
 pub struct Walk<'a> {
@@ -73,7 +77,7 @@ impl<'a> Walk<'a> {
         steps: &[Step],
         mut take: impl FnMut(Hashes) -> Result<()>,
     ) -> Result<()> {
-        let (history, mut plain) = (self.history, Vec::new());
+        let (history, mut plain, mut reshaping) = (self.history, Vec::new(), Vec::new());
         let whole = |side, table: &History, at, step| -> Result<Part> {
             Ok((side, table.whole_as_of(at, step)?, table.columns_at(at)?))
         };
@@ -82,17 +86,12 @@ impl<'a> Walk<'a> {
         }
         for step in steps.iter().filter(|step| step.new.is_some()) {
             let (before, at) = (step.window.before, step.snapshot.id);
-            let earlier = match step.old {
-                None => self.replaced(at)?,
-                Some(_) if step.structural && !keeps_hashes(&history.columns_at(before)?, &history.columns_at(at)?) => {
-                    Some((history, before))
-                }
-                Some(_) => {
-                    plain.push(step.clone());
-                    continue;
-                }
-            };
-            let parts = match earlier {
+            if step.old.is_some() {
+                let rehashes = step.structural && !keeps_hashes(&history.columns_at(before)?, &history.columns_at(at)?);
+                if rehashes { &mut reshaping } else { &mut plain }.push(step.clone());
+                continue;
+            }
+            let parts = match self.replaced(at)? {
                 None => vec![whole(Side::New, history, at, at)?],
                 Some((table, before)) => match self.archived_rebuild(table, before, at)? {
                     Some(parts) => parts,
@@ -100,6 +99,17 @@ impl<'a> Walk<'a> {
                 },
             };
             take(Hashes::of(vec![at], &parts)?)?;
+        }
+        let mut replay = Replay::new(history.store()?);
+        for step in &reshaping {
+            let (before, at) = (step.window.before, step.snapshot.id);
+            if reshaping.len() >= WORTH_A_REPLAY {
+                replay.advance(history.settle(before)?.id)?;
+            }
+            let part = |side, end| -> Result<Part> {
+                Ok((side, replay.whole(history.settle(end)?.id, at)?, history.columns_at(end)?))
+            };
+            take(Hashes::of(vec![at], &[part(Side::Old, before)?, part(Side::New, at)?])?)?;
         }
         for passage in history.passages(&plain)? {
             let passage = passage?;

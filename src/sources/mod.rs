@@ -5,8 +5,8 @@
 //!
 //! `direct` reads the files that the catalog lists, many windows at once. `fenced` asks DuckLake's own scans, one
 //! window at a time, for what only DuckLake can read: encrypted or imported files, and struct fields that evolved.
-//! `rebuilt` reads many rebuilds at once,
-//! `query` takes the rows of any query, and `archived` those of the archive. A [`Store`] joins that to the live ones.
+//! `rebuilt` reads many rebuilds at once, `query` takes the rows of any query, and `archived` those of the archive.
+//! A [`Store`] joins that to the live ones.
 
 pub mod archived;
 mod choose;
@@ -23,6 +23,7 @@ mod losses;
 mod query;
 mod rebuilt;
 mod remains;
+mod replay;
 mod seam;
 mod storage;
 mod store;
@@ -34,6 +35,7 @@ pub use events::Rowids;
 pub use losses::{Loss, LossKind};
 pub use query::Query;
 pub use rebuilt::Rebuilt;
+pub use replay::Replay;
 pub use storage::Storage;
 pub use store::Store;
 pub use window::Window;

@@ -87,6 +87,15 @@ def test_nobody_else_goes_with_a_key_that_changed_hands(new_catalog, edits):
         assert_holds(con, digest, in_python=False)
 
 
+@pytest.mark.parametrize("is_expired", [False, True])
+def test_a_row_that_matched_only_by_a_new_columns_default_is_erased(lake, is_expired):
+    lake.execute(f"{TWO} UPDATE p SET age = 1; ALTER TABLE p ADD gone INT DEFAULT 1")
+    lake.execute("INSERT INTO p VALUES (3, 'cy', 0, 0)")
+    lake.execute("CALL expire_history(now())" if is_expired else "SELECT 1")
+    assert lake.execute("SELECT rows_erased FROM erase_rows('p', 'gone = 1', reason := 'Asked')").fetchone() == (2,)
+    assert lake.execute("SELECT DISTINCT name FROM table_row_versions('p')").fetchall() == [("cy",)]
+
+
 def test_renumbering_within_the_rows_that_match_is_no_doubt(lake):
     lake.execute("CREATE TABLE lb AS SELECT n // 3 AS subject, n % 3 AS seq, n AS result FROM range(9) r(n)")
     lake.execute("CALL set_table_key('lb', ['subject', 'seq']); UPDATE lb SET seq = seq + 1")

@@ -185,6 +185,34 @@ def test_maintenance_raises_no_alarm(new_catalog, kind):
             assert_holds(con, *digests, in_python=nth == 9 and kind in ("duckdb", "postgres"))
 
 
+RESHAPINGS = """
+    CREATE TABLE t AS SELECT n AS id, n % 3 AS a, 'v' || n AS b, {'x': n} AS s, n::VARIANT AS v FROM range(30) r(n);
+    INSERT INTO t (id, a) VALUES (NULL, 1), (NULL, 1), (NULL, 2);
+    ALTER TABLE t ADD f FLOAT DEFAULT 0.1;
+    UPDATE t SET b = 'w' WHERE id < 12;
+    ALTER TABLE t DROP a;
+    DELETE FROM t WHERE id = 20 OR rowid = 30;
+    ALTER TABLE t ADD s.y INT DEFAULT 4;
+    ALTER TABLE t ALTER f TYPE DOUBLE;
+    UPDATE t SET s = {'x': 0, 'y': 5} WHERE id > 15;
+    BEGIN; ALTER TABLE t ADD a INT DEFAULT 7; INSERT INTO t (id) VALUES (40); COMMIT;
+    ALTER TABLE t RENAME b TO c;
+    ALTER TABLE t DROP c;
+    DELETE FROM t WHERE id = 4;
+    ALTER TABLE t DROP a"""
+
+
+@pytest.mark.any_cli
+def test_many_archived_changes_of_columns_keep_their_hashes(new_catalog):
+    with new_catalog("parquet").connect() as con:
+        con.execute(RESHAPINGS)
+        digest = seal(con)
+        con.execute("CALL expire_history(now(), cleanup := true)")
+        assert_holds(con, digest)
+        assert con.execute("SELECT rows_erased FROM erase_rows('t', 'id = 3', reason := 'Asked')").fetchone() == (1,)
+        assert_holds(con, digest)
+
+
 @pytest.mark.any_cli
 def test_what_expired_unarchived_is_missing(lake):
     lake.execute(LEDGER)
