@@ -171,8 +171,10 @@ impl Undo {
         let value = |index: usize, column: &ColumnDefinition| {
             let edited = column.differ(&format!("o{index}"), &format!("n{index}"));
             let moved_on = column.differ(&format!("now.c{index}"), &format!("n{index}"));
+            // DuckDB hashes an expression by XOR. If each column stood in it twice, planning would grow with their square.
             format!(
-                "CASE WHEN kind = 'delete' OR ({edited}) AND NOT ({moved_on}) THEN o{index} ELSE now.c{index} END AS c{index}"
+                "CASE WHEN kind = 'delete' THEN o{index} WHEN ({edited}) AND NOT ({moved_on}) THEN o{index} \
+                 ELSE now.c{index} END AS c{index}"
             )
         };
         let key_now = self.key.iter().filter_map(|name| all.iter().position(|column| column.name == *name));
