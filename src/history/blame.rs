@@ -1,82 +1,39 @@
 //! The commit that last changed each current cell.
-//!
-//! Every change is logged under its row's identity, which is its rowid and its key. An insert, or an update that
-//! changes either, starts a new stretch of the row's life. Each current row is followed back through its stretches.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::blame_log::{Absence, log_changes};
-use super::commits::{Commits, commits};
+use super::blame_log::log_changes;
+use super::commits::commits;
+use super::credit::Credit;
 use super::pairing::Doubt;
 use super::{History, Options, Step};
-use crate::diff::{Side, describe_key};
-use crate::host::{Result, Rows, Value};
+use crate::diff::Pairs;
+use crate::host::{Delivery, Query, Result, Rows};
 use crate::lake::SnapshotId;
 use crate::sources::Rowids;
-use crate::sql::{self, Rel, fill, join};
+use crate::sql::{Rel, fill, join, literal};
 
 /// A rowid never comes back once its row is deleted, so one that does was given out twice.
 const REUSED_ROWIDS: &str = "
     SELECT max(step) FROM (
-        SELECT step FROM temp.lakeledger_log SEMI JOIN ({state}) USING (rid) WHERE kind = 'delete' AND step > {restart}
-        UNION ALL
-        SELECT any_value(step) FROM ({state}) GROUP BY rid HAVING count(*) > 1
+        SELECT CASE WHEN count(shown) > 1 THEN max(shown) ELSE max(deleted) END AS step FROM (
+            SELECT rid, step AS shown, NULL AS deleted FROM ({state})
+            UNION ALL SELECT rid, NULL, step FROM temp.lakeledger_log WHERE kind = 'delete' AND step > {restart}
+        ) GROUP BY rid HAVING count(shown) > 0 AND count(*) > 1
     )";
 
-/// Only an identity that some row took on or gave up needs following. Any other's last insert outweighs all before it.
-///
-/// A row's edits become two lists, as a join for each cell would cost most of the time.
-const BLAME: &str = "
-    WITH RECURSIVE
-    __state AS NOT MATERIALIZED ({state}),
-    traded AS MATERIALIZED (SELECT unnest([id, old_id]) AS id FROM temp.lakeledger_log WHERE id <> old_id),
-    followed AS MATERIALIZED (FROM temp.lakeledger_log SEMI JOIN traded USING (id)),
-    starts AS MATERIALIZED (SELECT id, step, old_id FROM followed WHERE id IS DISTINCT FROM old_id),
-    links AS MATERIALIZED (
-        SELECT id, step, owner AS old_id, coalesce(max(start) OVER (PARTITION BY owner ORDER BY place ASC), -1) AS old_step
-        FROM (
-            SELECT id AS owner, 2 * step + 1 AS place, step AS start, NULL AS id, step FROM starts
-            UNION ALL SELECT old_id, 2 * step, NULL, id, step FROM starts WHERE old_id IS NOT NULL
-        )
-        QUALIFY id IS NOT NULL
-    ),
-    lives(current, id, step) AS (
-        SELECT id, id, coalesce(max(starts.step), -1) FROM followed LEFT JOIN starts USING (id) GROUP BY id
-        UNION ALL
-        SELECT current, old_id, old_step FROM lives JOIN links USING (id, step)
-    ),
-    events AS (
-        SELECT id, step AS snapshot, kind, threads, doubted,
-               coalesce(max(step) FILTER (id IS DISTINCT FROM old_id) OVER (PARTITION BY id ORDER BY step ASC), -1) AS began
-        FROM followed
-    ),
-    owned AS MATERIALIZED (
-        SELECT current, snapshot, kind, threads, doubted FROM events JOIN lives ON events.id = lives.id AND began = step
-        UNION ALL
-        SELECT id, step, kind, threads, doubted FROM temp.lakeledger_log ANTI JOIN traded USING (id) WHERE kind <> 'delete'
-    ),
-    inserted AS (
-        SELECT current, max(snapshot) FILTER (kind = 'insert') AS inserted, max(snapshot) FILTER (doubted) AS doubted_at
-        FROM owned WHERE kind = 'insert' OR doubted GROUP BY current
-    ),
-    edited AS (
-        SELECT current, list(place) AS places, list(snapshot) AS edits FROM (
-            SELECT current, thread, max(snapshot) AS snapshot
-            FROM (SELECT current, snapshot, unnest(threads) AS thread FROM owned) GROUP BY current, thread
-        ) JOIN {places} USING (thread) GROUP BY current
-    ),
-    cells AS (
-        SELECT *, unnest({positions}) AS position
-        FROM (SELECT * EXCLUDE (step), {id} AS current FROM __state)
-        LEFT JOIN inserted USING (current) LEFT JOIN edited USING (current)
-    )
-    SELECT * EXCLUDE (places, edits),
-           greatest(inserted, edits[list_position(places, position)], ({added})[position + 1]{returns}) AS step
-    FROM cells";
+/// The commits' fields as lists, which a snapshot's id indexes.
+const CREDITS: &str = "
+    SELECT list(snapshot_time ORDER BY step ASC) AS times, list(author ORDER BY step ASC) AS authors,
+           list(commit_message ORDER BY step ASC) AS messages
+    FROM range({first}, {last} + 1) ids(step) LEFT JOIN ({commits}) USING (step)";
 
-/// An edit after the doubt settles it.
-const DOUBTED: &str =
-    "SELECT doubted_at, {key} FROM ({blamed}) WHERE doubted_at >= coalesce(step, -1) ORDER BY ALL LIMIT 1";
+/// Past these, a chunk of whole rows or the lists of commits take too much memory.
+const MOST_COLUMNS_AT_ONCE: usize = 500;
+const MOST_LISTED_SNAPSHOTS: i64 = 100_000;
+/// A stream keeps only one thread busy, but it needs no room for the whole result, and a `LIMIT` stops it.
+const MOST_STAGED_CELLS: i64 = 10_000_000;
 
 /// Its columns are those of `table_blame`.
 pub fn blame(history: &Arc<History>) -> Result<Rows> {
@@ -109,23 +66,20 @@ pub fn blame(history: &Arc<History>) -> Result<Rows> {
             return Err(history.refuse(step, Doubt::Repeated));
         }
     }
-    let positions = (0..state.batch.slots.len()).filter(|&at| state.batch.slots[at].compared);
-    // DuckDB prunes no column beneath a materialized CTE, and each one here would be copied for every cell.
-    let key = state
-        .batch
-        .slots
-        .iter()
-        .enumerate()
-        .filter(|(_, slot)| fields.key.iter().any(|part| part.thread == slot.field.thread));
-    let texts = state
-        .batch
-        .slots
-        .iter()
-        .enumerate()
-        .map(|(at, slot)| if slot.compared { format!("n{at}::VARCHAR") } else { "NULL".into() });
-    let (key, texts) = (join(key.map(|(at, _)| format!(", o{at}, n{at}")), ""), join(texts, ", "));
-    let rows = format!("SELECT step, rid, kind{key}, [{texts}]::VARCHAR[] AS texts FROM ({rows})");
-    let blamed = credit_cells(history, &now, &rows, &format!("[{}]::INTEGER[]", join(positions, ", ")), &absences)?;
+    let (slots, credit) = (&state.batch.slots, Credit::new(history, &now, &absences));
+    let positions: Vec<usize> = (0..slots.len()).filter(|&at| slots[at].compared).collect();
+    // Each column here would be copied for every cell.
+    let key = fields.key.iter().filter_map(|field| state.batch.position(field)).map(|at| format!(", o{at}, n{at}"));
+    let texts = (0..slots.len()).map(|at| if slots[at].compared { format!("n{at}::VARCHAR") } else { "NULL".into() });
+    let texts =
+        format!("SELECT step, rid, kind{}, [{}]::VARCHAR[] AS texts FROM ({rows})", join(key, ""), join(texts, ", "));
+    let blamed = credit.cells(&texts, &format!("[{}]::INTEGER[]", join(&positions, ", ")))?;
+    credit.refuse_doubts(&blamed)?;
+    let span = steps.first().zip(steps.last()).map(|(first, last)| (first.snapshot.id, last.snapshot.id));
+    let suits = !state.batch.is_small() && (1..=MOST_COLUMNS_AT_ONCE).contains(&positions.len());
+    if let Some(span) = span.filter(|(first, last)| suits && last.0 - first.0 < MOST_LISTED_SNAPSHOTS) {
+        return by_column(history, state, &credit, &positions, &steps, span).map(Rows::query);
+    }
     let cells = Rel::new("__blamed", blamed)
         .select()
         .join(commits(&steps), "step")
@@ -141,44 +95,33 @@ pub fn blame(history: &Arc<History>) -> Result<Rows> {
     Ok(Rows::query(cells.query(state.order(&["rowid", "position"]), state.delivery())))
 }
 
-/// A row for each of `positions` in each of `rows`, which are pairs of `now`, with the logged `step` that last changed it.
-pub(super) fn credit_cells(
+/// The same result from whole rows, whose columns are handed over in turn. That spares DuckDB a row for each cell.
+fn by_column(
     history: &History,
-    now: &Commits,
-    rows: &str,
-    positions: &str,
-    absences: &[Absence],
-) -> Result<String> {
-    let (db, fields, state) = (&history.lake.db, &history.fields, &now.pairs);
-    let slots = &state.batch.slots;
-    let arrival = |thread| absences.iter().rfind(|gap| gap.thread == thread && gap.last_seen.is_none());
-    let added = slots.iter().map(|slot| arrival(slot.field.thread).map_or("NULL".into(), |gap| gap.until.to_string()));
-    // A row that came while a column was away got that cell when the column returned.
-    let returns = absences.iter().filter_map(|gap| {
-        let (position, until) = (slots.iter().position(|slot| slot.field.thread == gap.thread)?, gap.until);
-        Some(format!(", CASE WHEN position = {position} AND inserted > {} THEN {until} END", gap.last_seen?))
-    });
-    let places =
-        Vec::from_iter((0..).zip(slots).map(|(at, slot)| vec![Value::Int(slot.field.thread.0 as i64), Value::Int(at)]));
-    let blamed = fill(
-        BLAME,
-        &[
-            ("state", rows),
-            ("id", &history.identity(now, Side::New)?),
-            ("positions", positions),
-            ("added", &format!("[{}]::BIGINT[]", join(added, ", "))),
-            ("returns", &join(returns, "")),
-            ("places", &sql::rows(&["thread INTEGER", "place INTEGER"], &places)),
-        ],
-    );
-    if history.options.strict
-        && !fields.key.is_empty()
-        && db.value("SELECT count(*) > 0 FROM temp.lakeledger_log WHERE doubted")?
-    {
-        let key = describe_key(fields.key.iter().map(|field| (&*field.column.name, state.typed(Side::New, field))));
-        if let Some(row) = db.query(&fill(DOUBTED, &[("key", &key), ("blamed", &blamed)]))?.first() {
-            return Err(history.refuse_repeat(row.get(0)?, &row.get::<String>(1)?));
-        }
-    }
-    Ok(blamed)
+    state: &Pairs,
+    credit: &Credit,
+    positions: &[usize],
+    steps: &[Step],
+    (first, last): (SnapshotId, SnapshotId),
+) -> Result<Query> {
+    let edited = history.lake.db.query("SELECT DISTINCT unnest(threads) FROM temp.lakeledger_log")?;
+    let edited = edited.iter().map(|row| row.get(0)).collect::<Result<HashSet<i64>>>()?;
+    let (key, mut names, mut columns) = (state.key_values(&history.fields), HashMap::new(), String::new());
+    let facet = |&at: &usize| {
+        let field = &state.batch.slots[at].field;
+        let step = names.entry(credit.step(at, edited.contains(&(field.thread.0 as i64)))).or_insert_with_key(|step| {
+            columns += &format!(", {step} AS step{at}");
+            format!("step{at}")
+        });
+        let [time, author, message] =
+            ["times", "authors", "messages"].map(|list| format!("{list}[{step} - {first} + 1]"));
+        let (name, value) = (format!("{}::VARCHAR", literal(&field.column.name)), format!("n{at}::VARCHAR"));
+        [&["rid".into(), name, value, step.clone(), time, author, message], &key[..]].concat()
+    };
+    let facets: Vec<Vec<String>> = positions.iter().map(facet).collect();
+    let (first, last, commits) = (first.to_string(), last.to_string(), commits(steps).to_string());
+    let credits = fill(CREDITS, &[("first", &first), ("last", &last), ("commits", &commits)]);
+    let rows = credit.rows(&state.with_moved_rows().to_string())?;
+    let delivery = if state.batch.cells <= MOST_STAGED_CELLS { Delivery::Staged } else { Delivery::Streamed };
+    Ok(Rel::new("__blamed", format!("SELECT *{columns} FROM ({rows}), ({credits})")).fan_out(&facets, delivery))
 }

@@ -44,10 +44,13 @@ const DOUBT_TWINS: &str = "
 pub(super) fn log_changes(history: &Arc<History>, steps: &[Step], absences: &[Absence]) -> Result<()> {
     let db = &history.lake.db;
     let changes = |steps: Vec<Step>, need| -> Result<_> {
-        Ok(history.changes_in(steps, ChangeTypes::ALL)?.needing(need).despite_repeated_keys())
+        Ok(history.changes_in(steps, ChangeTypes::ALL)?.needing(need).despite_repeated_keys().in_large_batches())
     };
     db.execute(LOG)?;
-    for batch in changes(steps.to_vec(), Need::Moves)? {
+    // The step that made the table is credited as the one that brought each column, so its rows need no entries.
+    let goes_by_key_alone = history.goes_by_key_alone()?;
+    let made = steps.first().is_some_and(|first| first.old.is_none() && first.structural && !goes_by_key_alone);
+    for batch in changes(steps[usize::from(made)..].to_vec(), Need::Moves)? {
         let batch = batch?;
         let (pairs, rows) = (&batch.pairs, batch.pairs.with_moved_rows().to_string());
         let (id, old_id) = (history.identity(&batch, Side::New)?, history.identity(&batch, Side::Old)?);
@@ -74,7 +77,7 @@ pub(super) fn log_changes(history: &Arc<History>, steps: &[Step], absences: &[Ab
             db.execute(&fill(LOG_RETURN, &values))?;
         }
     }
-    if history.goes_by_key_alone()? {
+    if goes_by_key_alone {
         if let Some(now) = history.rows_now()? {
             let (id, state) = (history.identity(&now, Side::New)?, now.pairs.with_moved_rows().to_string());
             db.execute(&fill(DOUBT_TWINS, &[("id", &id), ("state", &state)]))?;

@@ -176,6 +176,11 @@ impl Changes {
         Self { need, ..self }
     }
 
+    /// For a caller that reads to the end before it shows a row.
+    pub fn in_large_batches(self) -> Self {
+        Self { budget: MAX_BATCH_ROWS, ..self }
+    }
+
     pub fn despite_repeated_keys(self) -> Self {
         Self { tolerant: true, unchecked: None, ..self }
     }

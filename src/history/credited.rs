@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::blame::credit_cells;
 use super::blame_log::log_changes;
 use super::commits::Commits;
+use super::credit::Credit;
 use super::{History, Options, Step};
 use crate::diff::{ChangeTypes, Need, Pairs, Side};
 use crate::host::Result;
@@ -60,7 +60,9 @@ impl History {
         let (exact, absences) =
             (Self::open(&self.lake, self.table.clone(), self.range, options)?, self.absences(steps));
         log_changes(&exact, steps, &absences)?;
-        let blamed = credit_cells(self, &net, &format!("FROM {NET} WHERE kind <> 'delete'"), "changed", &absences)?;
+        let credit = Credit::new(self, &net, &absences);
+        let blamed = credit.cells(&format!("FROM {NET} WHERE kind <> 'delete'"), "changed")?;
+        credit.refuse_doubts(&blamed)?;
         let [new, old, current] = ["id", "old_id", "current"].map(|id| self.holder(id));
         let kept = fill(KEPT, &[("blamed", &blamed), ("new", &new), ("old", &old), ("current", &current)]);
         let cells = format!("FROM ({kept}) UNION ALL BY NAME FROM ({})", self.deleted(&net)?);

@@ -9,6 +9,7 @@ mod changes;
 pub mod check;
 mod commits;
 mod counts;
+mod credit;
 mod credited;
 mod eras;
 mod key;

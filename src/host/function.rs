@@ -63,6 +63,8 @@ pub struct Query {
     /// Positions to sort by, from 0. They may lie past the result's columns.
     pub order_by: Vec<usize>,
     pub delivery: Delivery,
+    /// If each row stands for several of the result: the positions of each one's columns. They come in no order.
+    pub facets: Option<Vec<Vec<usize>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,7 +79,7 @@ pub enum Delivery {
 
 impl Query {
     pub fn new(sql: String, order_by: Vec<usize>) -> Self {
-        Self { sql, order_by, delivery: Delivery::Streamed }
+        Self { sql, order_by, delivery: Delivery::Streamed, facets: None }
     }
 }
 

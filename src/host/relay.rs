@@ -1,5 +1,7 @@
 //! Hands a function's rows to the caller, a chunk at a time and without copying a query's.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use libduckdb_sys as ffi;
@@ -49,11 +51,16 @@ impl Bound {
     }
 }
 
+/// For each result row that a row of a stream stands for, the stream's column for each projected one.
+type Facets = Vec<Vec<usize>>;
+
 /// One execution. Fields drop in order: results first, then the watcher, then the connection.
 pub struct Relay {
     /// The caller's vectors point into this until its next request.
     lent: Option<Chunk>,
-    stream: Option<Stream>,
+    /// The facets of that chunk that are still to be handed over.
+    waiting: Range<usize>,
+    stream: Option<(Stream, Facets)>,
     rows: Rows,
     /// The result columns that the caller reads, in its order.
     projection: Vec<usize>,
@@ -71,7 +78,7 @@ impl Relay {
             bail!("its result columns have changed since this statement was prepared. Prepare it again");
         }
         let rows = (plan.run)(&call)?;
-        Ok(Self { lent: None, stream: None, rows, projection, _watcher: watcher, call })
+        Ok(Self { lent: None, waiting: 0..0, stream: None, rows, projection, _watcher: watcher, call })
     }
 
     /// Fills `output` and returns its row count, which is 0 only at the end.
@@ -89,22 +96,23 @@ impl Relay {
             Rows::Queries(queries) => queries,
         };
         loop {
-            if let Some(stream) = &mut self.stream {
-                match stream.next_chunk()? {
-                    Some(chunk) if chunk.len() == 0 => continue,
-                    Some(chunk) => {
-                        for column in 0..self.projection.len() as u64 {
-                            // SAFETY: both chunks have this column, and `open` found its types equal.
-                            unsafe {
-                                let from = ffi::duckdb_data_chunk_get_vector(chunk.0.raw(), column);
-                                let to = ffi::duckdb_data_chunk_get_vector(output, column);
-                                ffi::duckdb_vector_reference_vector(to, from);
-                            }
+            if let Some((stream, facets)) = &mut self.stream {
+                if let Some((facet, chunk)) = self.waiting.next().zip(self.lent.as_ref()) {
+                    for (to, &from) in (0..).zip(&facets[facet]) {
+                        // SAFETY: each chunk has its column, and `open` found their types equal.
+                        unsafe {
+                            let from = ffi::duckdb_data_chunk_get_vector(chunk.0.raw(), from as u64);
+                            ffi::duckdb_vector_reference_vector(ffi::duckdb_data_chunk_get_vector(output, to), from);
                         }
-                        return Ok(self.lent.insert(chunk).len());
                     }
+                    return Ok(chunk.len());
+                }
+                match stream.next_chunk()? {
+                    Some(chunk) if chunk.len() == 0 => {}
+                    Some(chunk) => (self.lent, self.waiting) = (Some(chunk), 0..facets.len()),
                     None => self.stream = None,
                 }
+                continue;
             }
             let Some(query) = queries.next().transpose()? else { return Ok(0) };
             self.stream = Some(open(&self.call, bound, &self.projection, &query)?);
@@ -112,12 +120,18 @@ impl Relay {
     }
 }
 
-fn open(call: &Call, bound: &Bound, projection: &[usize], query: &Query) -> Result<Stream> {
-    let width = query.order_by.iter().map(|position| position + 1).fold(bound.columns.len(), usize::max);
+fn open(call: &Call, bound: &Bound, projection: &[usize], query: &Query) -> Result<(Stream, Facets)> {
+    let whole = [Vec::from_iter(0..bound.columns.len())];
+    let facets = query.facets.as_deref().unwrap_or(&whole);
+    let width = facets.iter().flatten().chain(&query.order_by).fold(0, |width, position| width.max(position + 1));
+    let projected = || facets.iter().map(|facet| projection.iter().map(|&column| facet[column]));
+    let read = Vec::from_iter(projected().flatten().collect::<BTreeSet<_>>());
+    let facets: Facets =
+        projected().map(|facet| facet.map(|position| read.partition_point(|&own| own < position)).collect()).collect();
     let list = |items: Vec<String>| items.join(", ");
     let mut sql = format!(
         "SELECT {} FROM ({}) relayed({})",
-        list(projection.iter().map(|position| format!("r{position}")).collect()),
+        list(read.iter().map(|position| format!("r{position}")).collect()),
         query.sql,
         list((0..width).map(|position| format!("r{position}")).collect()),
     );
@@ -133,10 +147,11 @@ fn open(call: &Call, bound: &Bound, projection: &[usize], query: &Query) -> Resu
     };
     // Referencing a vector of another type throws.
     let found = stream.types().iter().map(LogicalType::fingerprint).collect::<Vec<_>>();
-    if !found.iter().eq(projection.iter().map(|&position| &bound.types[position])) {
+    let wanted = || projection.iter().map(|&position| &bound.types[position]);
+    if !facets.iter().all(|facet| facet.iter().map(|&column| &found[column]).eq(wanted())) {
         bail!("its result types have changed since this statement was prepared. Prepare it again");
     }
-    Ok(stream)
+    Ok((stream, facets))
 }
 
 /// # Safety

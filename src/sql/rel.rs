@@ -1,5 +1,6 @@
 //! A query as a chain of named parts, and a result as named columns.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::fmt;
 
 use super::join;
@@ -52,6 +53,18 @@ impl Rel {
         Select { from: self.name().to_owned(), parts: self, columns: Vec::new() }
     }
 
+    /// A result with a row for each of `facets` in each row. A value that several share is worked out once.
+    pub fn fan_out(self, facets: &[Vec<String>], delivery: Delivery) -> Query {
+        let (mut positions, mut select) = (HashMap::new(), self.select());
+        for value in facets.iter().flatten() {
+            if let (position, Entry::Vacant(entry)) = (positions.len(), positions.entry(value)) {
+                select = select.column(&format!("value_{}", entry.insert(position)), value);
+            }
+        }
+        let facets = facets.iter().map(|facet| facet.iter().map(|value| positions[value]).collect()).collect();
+        Query { facets: Some(facets), ..select.query(&[], delivery) }
+    }
+
     fn with(&self) -> String {
         let part = |Part { name, sql, shared }: &Part| {
             format!("{name} AS {}MATERIALIZED (\n{}\n)", if *shared { "" } else { "NOT " }, sql.trim())
@@ -101,6 +114,7 @@ impl Select {
         };
         let order_by = order_by.iter().flat_map(positions).collect();
         let columns = join(self.columns.iter().map(|(name, value)| format!("{value} AS {name}")), ",\n");
-        Query { sql: format!("{}SELECT {columns}\nFROM {}", self.parts.with(), self.from), order_by, delivery }
+        let sql = format!("{}SELECT {columns}\nFROM {}", self.parts.with(), self.from);
+        Query { sql, order_by, delivery, facets: None }
     }
 }

@@ -176,3 +176,35 @@ def test_a_damaged_file_gives_an_error_or_what_duckdb_reads(new_catalog):
             except duckdb.Error:
                 assert found == {(row, "z") for row in range(0, 99, 2)}, at
         assert outcomes == {"error", "read"}
+
+
+BLAMED_EDITS = [
+    "UPDATE t SET c{a} = c{a} + 1, c{b} = NULL WHERE id % {n} = 0",
+    "UPDATE t SET c{a} = c{a}, note = note || '{n}' WHERE id % {n} = 1",
+    "UPDATE t SET id = id + 100000 * {turn} WHERE id % 1000 = {n}",
+    "DELETE FROM t WHERE id % 100 = {n}",
+    "INSERT INTO t (id, c{a}) SELECT -100 * {turn} - n, n FROM range({n}) r(n)",
+    """ALTER TABLE t ADD "it's {turn}" INT DEFAULT {n}""",
+    "ALTER TABLE t DROP c{a}; END; BEGIN; INSERT INTO t (id) VALUES (-{turn}); END; BEGIN; ALTER TABLE t ADD c{a} BIGINT",
+    "CREATE OR REPLACE TABLE t AS SELECT * REPLACE (c{a} + (id % {n} = 0)::INT AS c{a}) FROM t",
+]
+
+
+@pytest.mark.parametrize(("seed", "key"), [(0, []), (1, ["id"])])
+@pytest.mark.any_cli
+def test_a_large_blame_is_that_of_its_parts(lake, seed, key):
+    """Over 500,000 cells come a column at a time. Fewer come as in the random histories, which check them."""
+    rng, numbers = random.Random(seed), ", ".join(f"n % {k + 2} AS c{k}" for k in range(40))
+    lake.execute(f"CREATE TABLE t AS SELECT n AS id, 'text' AS note, {numbers} FROM range(13000) r(n)")
+    for turn, statement in enumerate([BLAMED_EDITS[-1], *rng.sample(BLAMED_EDITS[:-1] * 2, 14)][not key :], 1):
+        a, b = rng.sample(range(5), 2)
+        lake.execute(f"BEGIN; {statement.format(a=a, b=b, n=rng.randrange(3, 30), turn=turn)}")
+        lake.execute(f"CALL lake.set_commit_message('author {turn}', 'The reason for turn {turn}'); END")
+    names = [column[0] for column in lake.execute("FROM t").description]
+    blame = "FROM table_blame('t', key := $key::VARCHAR[], columns := ${})"
+    lake.execute(f"CREATE TEMP TABLE whole AS {blame.format('all')}", {"key": key, "all": names})
+    parts = f"CREATE TEMP TABLE parts AS {blame.format('some')} UNION ALL {blame.format('rest')}"
+    lake.execute(parts, {"key": key, "some": names[::2], "rest": names[1::2]})
+    assert lake.execute("SELECT count(*) > 500000, count(DISTINCT author) > 5 FROM whole").fetchone() == (True, True)
+    unlike = "(FROM whole EXCEPT ALL FROM parts) UNION ALL (FROM parts EXCEPT ALL FROM whole) LIMIT 5"
+    assert lake.execute(unlike).fetchall() == []
