@@ -34,6 +34,6 @@ pub use narrow::Need;
 pub use number::Numbers;
 pub use pairs::{Matching, Pairing, Pairs};
 pub use probe::{Facts, describe_key, may_repeat, probe, probe_rowids};
-pub use slot::Slot;
+pub use slot::{Slot, without_added_fields};
 pub use source::{Reload, Side, Source, TEMPORARY_ROWIDS, merged, no_images};
 pub use stretches::Stretches;

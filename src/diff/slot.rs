@@ -131,7 +131,7 @@ impl Slot {
 }
 
 /// `column` without the struct fields that `was` does not have yet.
-fn without_added_fields(column: &Column, was: &Column) -> Column {
+pub fn without_added_fields(column: &Column, was: &Column) -> Column {
     let keep = |child: &Column| {
         was.children().iter().find(|old| old.id == child.id).map(|old| without_added_fields(child, old))
     };

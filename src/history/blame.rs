@@ -38,7 +38,7 @@ const MOST_STAGED_CELLS: i64 = 10_000_000;
 /// Its columns are those of `table_blame`.
 pub fn blame(history: &Arc<History>) -> Result<Rows> {
     let (db, fields, steps) = (&history.lake.db, &history.fields, history.steps()?);
-    let Some(now) = history.rows_now()? else { return Ok(Rows::values(Vec::new())) };
+    let Some(now) = history.inserts_at(history.range.end)? else { return Ok(Rows::values(Vec::new())) };
     let (state, rows) = (&now.pairs, now.pairs.with_moved_rows().to_string());
     let absences = history.absences(&steps);
     // The filter chooses current rows. If one of them did not always match, its earlier changes are needed too. The log

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::commits::Commits;
 use super::pairing::Doubt;
 use super::{History, Step};
-use crate::diff::{ChangeTypes, Need, Pairing, Pairs, Side, Thread, carry};
+use crate::diff::{
+    ChangeTypes, Missing, Need, Pairing, Pairs, Side, Thread, carry, convert, differs, without_added_fields,
+};
 use crate::host::Result;
 use crate::lake::SnapshotId;
 use crate::sql::{fill, join};
@@ -28,6 +30,11 @@ const LOG_RETURN: &str = "
     INSERT INTO temp.lakeledger_log
     SELECT {step}, 'update', rid, {id}, {id}, [{thread}], false, doubted FROM ({pairs})
     WHERE kind = 'insert' OR kind = 'update' AND (list_contains(changed, {position}) OR doubted)";
+
+/// A struct's new field edits the cells in which it is not NULL, as its default makes it.
+const LOG_DEFAULTS: &str = "
+    INSERT INTO temp.lakeledger_log
+    SELECT {step}, 'update', rid, {id}, {id}, [{thread}], false, false FROM ({pairs}) WHERE {differs}";
 
 /// Where only the key follows a row, nothing tells apart two that had one key at once, though they came one at a time.
 const DOUBT_TWINS: &str = "
@@ -77,13 +84,38 @@ pub(super) fn log_changes(history: &Arc<History>, steps: &[Step], absences: &[Ab
             db.execute(&fill(LOG_RETURN, &values))?;
         }
     }
+    steps.iter().try_for_each(|step| log_defaults(history, step))?;
     if goes_by_key_alone {
-        if let Some(now) = history.rows_now()? {
+        if let Some(now) = history.inserts_at(history.range.end)? {
             let (id, state) = (history.identity(&now, Side::New)?, now.pairs.with_moved_rows().to_string());
             db.execute(&fill(DOUBT_TWINS, &[("id", &id), ("state", &state)]))?;
         }
     } else if history.options.strict && !history.rowids_hold()? {
         return Err(history.refuse(history.range.end, Doubt::Outdated));
+    }
+    Ok(())
+}
+
+fn log_defaults(history: &History, step: &Step) -> Result<()> {
+    let Some(era) = step.new.filter(|_| step.structural && step.old == step.new) else { return Ok(()) };
+    let had = history.eras[era].columns.at(step.window.before)?;
+    for (thread, is) in history.eras[era].columns_at(step.window.after)? {
+        let Some(was) = had.iter().find(|was| !is.children().is_empty() && was.id == is.id) else { continue };
+        if !is.any(&|part| part.initial_default.is_some() && !was.any(&|old| old.id == part.id)) {
+            continue;
+        }
+        let Some(rows) = history.inserts_at(step.window.after)? else { continue };
+        let Some(at) = rows.pairs.batch.slots.iter().position(|slot| slot.field.thread == thread) else { continue };
+        let (value, kept, sql_type) = (format!("n{at}"), without_added_fields(&is, was), is.sql_type());
+        let blanked = convert(&convert(&value, &is, &kept, Missing::Null), &kept, &is, Missing::Null);
+        let values: [(&str, &str); 5] = [
+            ("step", &step.snapshot.id.to_string()),
+            ("id", &history.identity(&rows, Side::New)?),
+            ("thread", &thread.0.to_string()),
+            ("pairs", &rows.pairs.with_moved_rows().to_string()),
+            ("differs", &differs(&blanked, &sql_type, &value, &sql_type)),
+        ];
+        history.lake.db.execute(&fill(LOG_DEFAULTS, &values))?;
     }
     Ok(())
 }
@@ -103,10 +135,10 @@ pub(super) struct Absence {
 }
 
 impl History {
-    /// The table at the end of the range, as inserts.
-    pub(super) fn rows_now(&self) -> Result<Option<Commits>> {
+    /// The table at a version, as inserts.
+    pub(super) fn inserts_at(&self, at: SnapshotId) -> Result<Option<Commits>> {
         let (db, fields) = (&self.lake.db, &self.fields);
-        let Some((batch, step)) = self.state(self.range.end)? else { return Ok(None) };
+        let Some((batch, step)) = self.state(at)? else { return Ok(None) };
         let batch = batch.around_hits(db, fields)?.unwrap_or(batch).weighed(db, fields)?;
         Ok(Some(Commits { pairs: Pairs::new(batch, &Pairing::NEVER, fields, ChangeTypes::ALL)?, steps: vec![step] }))
     }
