@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::comparison::Comparison;
 use super::filter::Parsed;
-use crate::host::{Connection, Result, ResultColumn};
+use crate::host::{Connection, Error, Result, ResultColumn};
 use crate::sql::types::Type;
 use crate::sql::{Column, Fragment, ident, join, nearest, same_name, unique_name};
 
@@ -64,7 +64,8 @@ impl Fields {
         let live: Vec<Field> = all.iter().filter(|field| field.live).cloned().collect();
         let chosen = choice.columns.map(|names| pick(all, names, table, "columns")).transpose()?;
         let key = choice.key.map_or(Ok(stored_key), |names| pick(&live, names, table, "key"))?;
-        let filter = choice.row_filter.map(|predicate| RowFilter::new(db, predicate, &live)).transpose()?;
+        let filter = |predicate| RowFilter::new(db, predicate, &live).map_err(|error| explain(error, predicate, all));
+        let filter = choice.row_filter.map(filter).transpose()?;
         // A name that a dropped column left to a renamed one means both, and a whole row shows the later one.
         let names =
             |field: &&Field| chosen.iter().flatten().any(|named| same_name(&named.column.name, &field.column.name));
@@ -86,6 +87,20 @@ impl Fields {
     /// Those that the key or the row filter reads.
     pub fn matched_or_filtered(&self) -> impl Iterator<Item = &Field> {
         self.filter.iter().flat_map(|filter| &filter.fields).map(|(_, field)| field).chain(&self.key)
+    }
+}
+
+/// DuckDB says only that it cannot find a column, though the history still has it.
+fn explain(error: Error, predicate: &Fragment, all: &[Field]) -> Error {
+    let tokens = predicate.tokens();
+    let is_gone =
+        |name: &&str| all.iter().find(|field| same_name(&field.column.name, name)).is_some_and(|field| !field.live);
+    let names: Vec<_> = tokens.iter().filter_map(|token| token.name()).collect();
+    match names.iter().map(|name| &**name).find(is_gone) {
+        Some(name) => error.during(format_args!(
+            "the column \"{name}\" has been dropped. Find the rows' keys with table_at, and filter by those"
+        )),
+        None => error,
     }
 }
 
