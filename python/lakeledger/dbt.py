@@ -46,6 +46,7 @@ class SigningCursor:
         self._cursor = cursor
         self._writers = writers  # by name, whether it takes commit_extra_info
         self._has_committed = False
+        self._has_begun_early = False
         if not self._author():
             cursor.execute("SET lakeledger_author = ?", [author])
 
@@ -69,7 +70,9 @@ class SigningCursor:
         """dbt closes a node's cursor when the node ends, which is the only sign common to all materializations."""
         has_failed = sys.exc_info()[0] is not None
         try:
-            if self._has_committed and not has_failed:
+            if self._has_begun_early and not has_failed:
+                self._cursor.sql("COMMIT")
+            elif self._has_committed and not has_failed:
                 self._store_key()
         finally:
             self._cursor.close()
@@ -77,7 +80,9 @@ class SigningCursor:
     def _run(self, statement: duckdb.Statement, parameters: object) -> None:
         kind = statement.type.name
         if kind == "TRANSACTION":
-            self._cursor.execute(statement, parameters)
+            has_begun, self._has_begun_early = self._has_begun_early, False
+            if not (has_begun and statement.query.rstrip("; \n").upper().endswith("BEGIN")):
+                self._cursor.execute(statement, parameters)
             if self._is_in_transaction():
                 self._sign()
             else:
@@ -100,8 +105,11 @@ class SigningCursor:
             except BaseException:
                 self._cursor.sql("ROLLBACK")
                 raise
-            self._cursor.sql("COMMIT")
-            self._has_committed = True
+            # A full refresh drops a seed before dbt begins. In a commit of its own, that would delete every row.
+            self._has_begun_early = kind == "DROP" and is_own_seed(statement.query)
+            if not self._has_begun_early:
+                self._cursor.sql("COMMIT")
+                self._has_committed = True
         else:
             self._cursor.execute(statement, parameters)
 
@@ -149,6 +157,11 @@ class SigningCursor:
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def is_own_seed(sql: str) -> bool:
+    node = get_node_info()
+    return node.get("resource_type") == "seed" and node["node_relation"]["relation_name"] in sql
 
 
 def run_info() -> str:

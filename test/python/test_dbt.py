@@ -72,6 +72,9 @@ class Project:
 def project(tmp_path_factory):
     home = tmp_path_factory.mktemp("dbt")
     folder = shutil.copytree(EXAMPLE, home / "shop", ignore=shutil.ignore_patterns("logs", "target", "shop.ducklake*"))
+    (folder / "seeds/sites.csv").write_text("id,beds\n1,10\n2,20\n")
+    with (folder / "dbt_project.yml").open("a") as settings:
+        settings.write("    sites: {+full_refresh: true, +meta: {lakeledger_key: id}}\n")
     user = user_of("dbt", home) | {"DO_NOT_TRACK": "1"}
     printed = run("sh", "-ec", code_block("clients.md", "dbt", "sh"), cwd=folder, **user)
     with connect() as con:
@@ -81,6 +84,7 @@ def project(tmp_path_factory):
     for name, text in HARDER.items():
         (folder / "models" / name).write_text(text)
     (folder / "seeds/raw_orders.csv").write_text("id,amount,status\n4,40.00,OPEN\n2,25.00,OPEN\n1,10.00,OPEN\n")
+    (folder / "seeds/sites.csv").write_text("id,beds\n1,10\n2,25\n")
     profile = folder / "profiles.yml"
     profile.write_text(profile.read_text().replace("nightly load", json.dumps(AUTHOR)))
     done = subprocess.run(["dbt", "build"], cwd=folder, env=user, capture_output=True, text=True)
@@ -113,6 +117,11 @@ def test_the_incremental_model_has_each_change_once(ask):
     ]
 
 
+def test_a_full_refresh_of_a_seed_shows_only_what_changed(project, ask):
+    changes = "SELECT change_type, row_key, old_value, new_value FROM lake_changes('sites', after := ?)"
+    assert ask(changes, project.start) == [("update", '{"id":"2"}', "20", "25")]
+
+
 def test_each_commit_has_the_author_and_its_run(project, ask):
     commits = """SELECT DISTINCT author, commit_extra_info::JSON ->> 'invocation_id' FROM shop.snapshots()
                  WHERE snapshot_id BETWEEN ? AND ?"""
@@ -137,6 +146,7 @@ def test_keys_come_from_the_models_configs(ask):
         ("main.frame", "id"),
         ("main.orders", "id"),
         ("main.parted", "id"),
+        ("main.sites", "id"),
         ('main_other."odd.name"', "it's id, b"),
     ]
 
