@@ -232,6 +232,8 @@ class Recorder:
                     message=message,
                     listed=created or bool(kinds),
                     merged="merge_adjacent" in kinds,
+                    # A row that was inserted and deleted again leaves the table the same, and still touches it.
+                    maintenance=state.maintenance and "inlined_insert" not in kinds,
                 )
             )
         return len(self.states) > known
