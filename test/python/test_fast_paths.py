@@ -185,7 +185,8 @@ BLAMED_EDITS = [
     "DELETE FROM t WHERE id % 100 = {n}",
     "INSERT INTO t (id, c{a}) SELECT -100 * {turn} - n, n FROM range({n}) r(n)",
     """ALTER TABLE t ADD "it's {turn}" INT DEFAULT {n}""",
-    "ALTER TABLE t DROP c{a}; END; BEGIN; INSERT INTO t (id) VALUES (-{turn}); END; BEGIN; ALTER TABLE t ADD c{a} BIGINT",
+    """ALTER TABLE t DROP c{a}; END; BEGIN; INSERT INTO t (id) VALUES (-{turn}); END;
+       BEGIN; ALTER TABLE t ADD c{a} BIGINT""",
     "CREATE OR REPLACE TABLE t AS SELECT * REPLACE (c{a} + (id % {n} = 0)::INT AS c{a}) FROM t",
 ]
 
