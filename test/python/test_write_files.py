@@ -207,8 +207,8 @@ def test_a_glob_matches_each_files_columns_by_name(lake, tmp_path):
     (tmp_path / "2.csv").write_text("Site 2\nB;A\ny;2\n")
     lake.execute(f"COPY (SELECT 1 AS a) TO '{tmp_path}/1.parquet'; COPY (SELECT 2.5 AS a) TO '{tmp_path}/2.parquet'")
     lake.execute(f"CALL db_write('{tmp_path}/*.csv', 't'); CALL db_write('{tmp_path}/*.parquet', 'p')")
-    assert lake.execute("FROM t").fetchall() == [(1, "x"), (2, "y")]
-    assert lake.execute("FROM p").fetchall() == [(1,), (2.5,)]
+    assert lake.execute("FROM t ORDER BY a").fetchall() == [(1, "x"), (2, "y")]
+    assert lake.execute("FROM p ORDER BY a").fetchall() == [(1,), (2.5,)]
     (tmp_path / "3.csv").write_text("a,c\n3,z\n")
     with pytest.raises(duckdb.Error, match=r"3\.csv has the columns a, c"):
         lake.execute(f"CALL db_write('{tmp_path}/*.csv', 't')")
