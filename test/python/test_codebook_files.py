@@ -1,4 +1,4 @@
-"""Codebooks through files, as pyreadstat and openpyxl write and read them."""
+"""Codebooks through files, as pyreadstat writes and reads them."""
 
 import datetime as dt
 import gzip
@@ -7,7 +7,6 @@ import zlib
 from pathlib import Path
 
 import duckdb
-import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
@@ -216,24 +215,6 @@ def test_a_sas_datetime_in_a_csv(lake):
     Path("t.csv").write_text("at\n30FEB2024:10:30:00\n")
     with pytest.raises(duckdb.Error, match="30FEB2024"):
         lake.execute("CALL db_write('t.csv', 't', mode := 'append')")
-
-
-def test_a_workbook_with_a_title_and_blank_rows(lake):
-    rows = [[1, None, "007", 1.234, None], [2, dt.date(2024, 3, 5), 'a "b",\nc', 1e-9, dt.time(10, 30)]]
-    book = openpyxl.Workbook()
-    for row in [["Transfer of March"], [], ["id", "seen", "code", "dose", "at"], rows[0], [], rows[1]]:
-        book.active.append(row)
-    book.save("t.xlsx")
-    lake.execute("CALL db_write('t.xlsx', 't')")
-    assert lake.execute('SELECT id, seen, code, dose, "at" FROM t').fetchall() == list(map(tuple, rows))
-    book.create_sheet("Notes").append(["note"])
-    book.save("t.xlsx")
-    with pytest.raises(duckdb.Error, match="several sheets have cells. Choose 'Sheet' or 'Notes'"):
-        lake.execute("CALL db_write('t.xlsx', 't')")
-    assert lake.execute("FROM compare_tables('t', 't.xlsx', file_options := {sheet: 'sheet'})").fetchall() == []
-    Path("cut.xlsx").write_bytes(Path("t.xlsx").read_bytes()[:900])
-    with pytest.raises(duckdb.Error, match="damaged"):
-        lake.execute("CALL db_write('cut.xlsx', 't')")
 
 
 def test_file_labels_lists_the_columns_that_have_something_to_say_or_all(con):

@@ -33,7 +33,7 @@ impl Format for Csv {
     }
 
     fn rows(&self, reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
-        open(reading, paths, notes)
+        open(reading, paths, notes, false)
     }
 
     /// Each file's head tells what it lacks.
@@ -42,7 +42,7 @@ impl Format for Csv {
     }
 }
 
-fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
+pub fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>, is_sheet: bool) -> Result<Data> {
     let groups = group_by_dialect(reading, paths, notes)?;
     let names = column_names(&groups[0].0);
     check_names(names.iter().map(|(_, name)| name))?;
@@ -62,7 +62,7 @@ fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Result<
         columns.iter().map(|column| format!("{} AS {}", reading.options.without_null_text(&column.sql), column.sql));
     let scan = format!("(SELECT {} FROM ({scans}) WHERE {filled})", join(select, ", "));
     let separators: Vec<char> = groups.iter().map(|(dialect, _)| dialect.separator).collect();
-    let values = Reader { db: reading.db, scan: &scan, options: reading.options, separators: &separators }
+    let values = Reader { db: reading.db, scan: &scan, options: reading.options, separators: &separators, is_sheet }
         .read(&columns, notes)?;
     let select = columns.iter().zip(&values).map(|(column, (_, value))| format!("{value} AS {}", ident(&column.name)));
     let sql = format!("(SELECT {} FROM {scan})", join(select, ", "));

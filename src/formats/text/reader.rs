@@ -37,6 +37,8 @@ pub struct Reader<'a> {
     pub options: &'a FileOptions,
     /// Those of all the files.
     pub separators: &'a [char],
+    /// Its text is mixed with real numbers. Those have a decimal point, unless the options name the comma.
+    pub is_sheet: bool,
 }
 
 const SAMPLE: &str = "
@@ -71,9 +73,9 @@ impl Reader<'_> {
         columns.iter().zip(forms).zip(types).map(read).collect()
     }
 
-    /// Semicolons are what spreadsheets write where the comma is the decimal mark.
-    fn semicolons(&self) -> bool {
-        self.separators.contains(&';')
+    /// Whether `1.234` may be a thousand. Semicolons are what spreadsheets write where the comma is the decimal mark.
+    fn doubts_points(&self) -> bool {
+        self.is_sheet || self.separators.contains(&';')
     }
 
     fn marks(&self, profiles: &[Profile]) -> Marks {
@@ -83,7 +85,7 @@ impl Reader<'_> {
         let made_room = !self.separators.is_empty() && !self.separators.iter().any(|own| ",\t|".contains(*own));
         let comma = (made_room && !profiles.iter().any(points))
             || commas().any(|profile| profile.proven && !self.separators.contains(&','));
-        Marks { comma, comma_in_use: comma && commas().next().is_some() }
+        Marks { comma, comma_in_use: (comma || self.is_sheet) && commas().next().is_some() }
     }
 
     fn candidates(&self, column: &TextColumn) -> Vec<Form> {
@@ -147,7 +149,7 @@ impl Reader<'_> {
     fn needs_every_row(&self, profile: &Profile) -> bool {
         let standard = match profile.forms.first() {
             None => return false,
-            Some(Integer | Point) => !self.semicolons() && self.options.decimal_mark != Some(','),
+            Some(Integer | Point) => !self.doubts_points() && self.options.decimal_mark != Some(','),
             Some(form) => matches!(form, Timestamp | Instant),
         };
         profile.column.wanted.is_none() || (!standard && profile.odd_value.is_none())
@@ -196,7 +198,7 @@ impl Reader<'_> {
     /// The best form, then the one that would read the same text as other values.
     fn contenders(&self, profile: &Profile) -> Vec<Form> {
         let rival = match profile.forms.first() {
-            Some(Point) if self.semicolons() => Some(Comma),
+            Some(Point) if self.doubts_points() => Some(Comma),
             Some(Thousands) => Some(Comma),
             Some(DayFirst) => Some(MonthFirst),
             _ => None,
@@ -213,8 +215,10 @@ impl Reader<'_> {
         // A column that holds fractions already says that its commas are a number's.
         let holds_fractions = wanted.as_ref().is_some_and(|wanted| wanted.to.family() != Family::Integer);
         // With an odd value the write fails anyway, and shows it.
-        let settled =
-            profile.proven || holds_fractions || self.options.decimal_mark.is_some() || profile.odd_value.is_some();
+        let moot = self.options.decimal_mark.is_some() || profile.odd_value.is_some();
+        let settled = moot || profile.proven || holds_fractions;
+        // A sheet's real 1.005 would pass for a thousand.
+        let is_comma = if self.is_sheet { moot } else { settled || (marks.comma && profile.has_comma) };
         let (form, reading) = match self.contenders(profile)[..] {
             [DayFirst, MonthFirst] => bail!(
                 "column \"{name}\" holds dates such as {}, and none shows whether the day or the month comes first. \
@@ -223,7 +227,7 @@ impl Reader<'_> {
             ),
             [Thousands, Comma] if marks.comma => (Comma, "with a decimal comma"),
             [Point, Comma] if !marks.comma_in_use => (Point, "with a decimal point"),
-            [Comma] if settled || (marks.comma && profile.has_comma) => (Comma, "with a decimal comma"),
+            [Comma] if is_comma => (Comma, "with a decimal comma"),
             [Thousands] if settled => (Thousands, "with commas between thousands"),
             ref doubted @ ([Thousands | Comma] | [_, Comma]) => {
                 let option = match doubted {
@@ -233,7 +237,7 @@ impl Reader<'_> {
                 };
                 let doubt = format!(
                     "the file does not show what its marks mean. For numbers such as {}, add file_options := {option}",
-                    example("[0-9][., ][0-9]")?
+                    example(r"[0-9][., \x{a0}\x{202f}][0-9]")?
                 );
                 if wanted.is_some() || doubted[0] == Point {
                     bail!("column \"{name}\" cannot be read as numbers, because {doubt}");
@@ -262,7 +266,7 @@ impl Reader<'_> {
 struct Marks {
     /// A comma between digits is one.
     comma: bool,
-    /// And some column has it.
+    /// Some column has it as one, or in a sheet may have.
     comma_in_use: bool,
 }
 
