@@ -69,7 +69,7 @@ pub fn find(db: &Arc<Connection>, pattern: &str) -> Result<Option<(&'static dyn 
     let paths = matching_files(db, pattern)?;
     let Some(first) = paths.first() else { return Ok(None) };
     let Some(format) = format_in(db, first) else {
-        bail!("{first} does not end in {}. Rename it, or read it in a query", endings())
+        bail!("{first} does not end in {}. Save it as one of those, or read it in a query", endings())
     };
     // `read_labelled` reads any mix of the formats that have a decoder.
     let goes_with =

@@ -1,11 +1,15 @@
 """Workbooks, as openpyxl writes them."""
 
 import datetime as dt
+import re
+import zipfile
 from pathlib import Path
 
 import duckdb
 import openpyxl
 import pytest
+
+COMMA = ", file_options := {decimal_mark: ','}"
 
 
 @pytest.fixture(autouse=True)
@@ -13,11 +17,13 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def load(lake, rows, options=""):
+def load(lake, rows, options="", number_format=None):
     """Gives the table that a sheet makes, and the notes."""
     book = openpyxl.Workbook()
     for row in rows:
         book.active.append(row)
+    if number_format:
+        book.active["A2"].number_format = number_format
     book.save("t.xlsx")
     [(notes,)] = lake.execute(f"SELECT notes FROM db_write('t.xlsx', 't', mode := 'overwrite'{options})").fetchall()
     return lake.execute("FROM t").fetchall(), " ".join(notes)
@@ -46,27 +52,69 @@ def test_a_table_away_from_the_corner(lake):
     assert rows == [(None, "a"), (2, None)]
 
 
-@pytest.mark.parametrize(
-    ("typed", "mark", "value"),
-    [("1,005", ",", 1.005), ("1,005", ".", 1005), ("2,5", ",", 2.5), ("1.234,5", ",", 1234.5), ("1\xa0005", ",", 1005)],
-)
-def test_a_number_typed_as_text_waits_for_its_mark_and_leaves_real_ones_alone(lake, typed, mark, value):
-    sheet = [["id", "dose"], [1, typed], [2, 7.125]]
+@pytest.mark.parametrize("real", [7.125, 2.5])
+@pytest.mark.parametrize(("mark", "value"), [(",", 1.005), (".", 1005)])
+def test_a_real_number_says_nothing_of_the_marks_in_text(lake, real, mark, value):
+    sheet = [["id", "dose"], [1, "1,005"], [2, real]]
     rows, notes = load(lake, sheet)
-    assert rows == [(1, typed), (2, "7.125")]
-    assert "decimal_mark" in notes
+    assert rows == [(1, "1,005"), (2, str(real))]
+    assert "such as 1,005, add file_options := {decimal_mark" in notes
     lake.execute("CREATE OR REPLACE TABLE t (id INT, dose DOUBLE)")
     with pytest.raises(duckdb.Error, match="decimal_mark"):
         load(lake, sheet)
-    assert load(lake, sheet, f", file_options := {{decimal_mark: '{mark}'}}")[0] == [(1, value), (2, 7.125)]
+    assert load(lake, sheet, f", file_options := {{decimal_mark: '{mark}'}}")[0] == [(1, value), (2, real)]
 
 
-def test_a_point_is_in_doubt_beside_decimal_commas(lake):
+@pytest.mark.parametrize("typed", ["1.234,5", "1\xa0234,5", "1,234.5"])
+def test_text_that_shows_its_marks_leaves_real_numbers_alone(lake, typed):
+    rows, notes = load(lake, [["a", "b"], [1.005, typed], [2.125, 7.125]])
+    assert rows == [(1.005, 1234.5), (2.125, 7.125)]
+    assert '"a"' not in notes
+
+
+def test_a_decimal_comma_is_for_text_alone(lake):
+    sheet = [["code", "dose", "weight"], [1.1, "2,5", -99.9], ["1.1a", 3.125, 0.5]]
+    rows, _ = load(lake, sheet, ", file_options := {decimal_mark: ',', null_text: '-99.9'}")
+    assert rows == [("1.1", 2.5, None), ("1.1a", 3.125, 0.5)]
+    with pytest.raises(duckdb.Error, match=r"holds '2\.5'"):
+        load(lake, [sheet[0], ["a", 1.5, 1], ["b", "2.5", 1], ["c", "3,5", 1]], COMMA)
+
+
+def test_a_point_is_in_doubt_beside_decimal_commas_and_in_whole_numbers(lake):
     sheet = [["weight", "dose"], ["61,75", "1.005"], [63, "2.005"]]
     with pytest.raises(duckdb.Error, match=r'"dose" cannot be read as numbers.*decimal_mark'):
         load(lake, sheet)
-    assert load(lake, sheet, ", file_options := {decimal_mark: ','}")[0] == [(61.75, 1005), (63, 2005)]
+    assert load(lake, sheet, COMMA)[0] == [(61.75, 1005), (63, 2005)]
+    lake.execute("CREATE OR REPLACE TABLE t (id INT, dose INT)")
+    Path("t.csv").write_text("id;dose\n1;25.000\n2;750\n")
+    with pytest.raises(duckdb.Error, match="decimal_mark"):
+        lake.execute("CALL db_write('t.csv', 't', mode := 'append')")
+    with pytest.raises(duckdb.Error, match="decimal_mark"):
+        load(lake, [["id", "dose"], [1, "25.000"], [2, 750]])
+    assert load(lake, [["id", "dose"], [1, "25.000"], [2, 750]], COMMA)[0] == [(1, 25000), (2, 750)]
 
 
-def test_numbers_that_show_their_point_need_no_option(lake):
-    assert load(lake, [["a", "b"], [1.005, "1,234.5"], [2.125, 7.125]])[0] == [(1.005, 1234.5), (2.125, 7.125)]
+def test_real_dates_beside_typed_ones(lake):
+    february = [(dt.date(2024, 2, 1),), (dt.date(2024, 2, 13),)]
+    assert load(lake, [["seen"], february[0], ["13/02/2024"]])[0] == february
+    with pytest.raises(duckdb.Error, match="such as 03/02/2024, and none shows"):
+        load(lake, [["seen"], february[1], ["03/02/2024"]])
+
+
+@pytest.mark.parametrize(
+    ("number", "number_format"), [(12.5, "0.0 mg"), (12.5, "$#,##0.00 USD"), (20240131, "yyyy-mm-dd"), (0.125, "0%")]
+)
+def test_a_number_that_is_no_date_stays_a_number(lake, number, number_format):
+    assert load(lake, [["v"], [number]], number_format=number_format)[0] == [(number,)]
+
+
+def test_a_formula_is_its_saved_value_and_needs_one(lake):
+    with pytest.raises(duckdb.Error, match="the formula in row 2, column 2 has no saved value"):
+        load(lake, [["id", "sum", "note"], [1, "=1+1", '=""']])
+    # The same two cells with a number and an empty text saved.
+    with zipfile.ZipFile("t.xlsx") as book, zipfile.ZipFile("saved.xlsx", "w") as saved:
+        for name in book.namelist():
+            part = re.sub(r"1\+1</f><v ?(/>|></v>)", "1+1</f><v>2</v>", book.read(name).decode())
+            saved.writestr(name, part.replace('<c r="C2">', '<c r="C2" t="str">'))
+    lake.execute("CALL db_write('saved.xlsx', 't')")
+    assert lake.execute("FROM t").fetchall() == [(1, 2, None)]

@@ -15,6 +15,9 @@ const SCAN: &str = "
         quote = '\"', escape = '\"', comment = '', strict_mode = true, encoding = {encoding},{padding}
         compression = {compression}, hive_partitioning = false, columns = {{columns}})";
 
+/// Follows each real number or date in the copy of a sheet. XML has no such character.
+pub const REAL: char = '\u{ffff}';
+
 pub const FORMAT: &dyn Format = &Csv;
 
 struct Csv;
@@ -51,6 +54,7 @@ pub fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>, is_she
     let column = |(index, (_, name)): (usize, &(usize, String))| TextColumn {
         name: name.clone(),
         sql: format!("t{index}"),
+        real: is_sheet.then(|| format!("r{index}")),
         wanted: reading.wanted(name).cloned(),
         written: Written::Csv,
         casts: reading.casts,
@@ -58,11 +62,14 @@ pub fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>, is_she
     let columns: Vec<TextColumn> = names.iter().enumerate().map(column).collect();
     // Spreadsheets write a blank row as bare separators.
     let filled = format!("coalesce({}) IS NOT NULL", join(columns.iter().map(|column| &column.sql), ", "));
-    let select =
-        columns.iter().map(|column| format!("{} AS {}", reading.options.without_null_text(&column.sql), column.sql));
+    let select = columns.iter().map(|TextColumn { sql, real, .. }| {
+        let Some(real) = real else { return format!("{} AS {sql}", reading.options.without_null_text(sql)) };
+        let text = reading.options.without_null_text(&format!("rtrim({sql}, '{REAL}')"));
+        format!("suffix({sql}, '{REAL}') AS {real}, {text} AS {sql}")
+    });
     let scan = format!("(SELECT {} FROM ({scans}) WHERE {filled})", join(select, ", "));
     let separators: Vec<char> = groups.iter().map(|(dialect, _)| dialect.separator).collect();
-    let values = Reader { db: reading.db, scan: &scan, options: reading.options, separators: &separators, is_sheet }
+    let values = Reader { db: reading.db, scan: &scan, options: reading.options, separators: &separators }
         .read(&columns, notes)?;
     let select = columns.iter().zip(&values).map(|(column, (_, value))| format!("{value} AS {}", ident(&column.name)));
     let sql = format!("(SELECT {} FROM {scan})", join(select, ", "));
@@ -77,7 +84,8 @@ fn group_by_dialect(
     let known: Vec<&str> = reading.types.iter().map(|wanted| wanted.name.as_str()).collect();
     let mut groups: Vec<(Dialect, Vec<String>)> = Vec::new();
     for path in paths {
-        let head = Head::read(reading.db, path, reading.options).map_err(|error| error.during(path))?;
+        let mut head = Head::read(reading.db, path, reading.options).map_err(|error| error.during(path))?;
+        head.text.retain(|letter| letter != REAL);
         let (dialect, title) = head.dialect(reading.options, &known).map_err(|error| error.during(path))?;
         notes.extend((paths.len() > 1 && head.has_no_rows(&dialect)).then(|| survey::no_rows(path)));
         match groups.iter_mut().find(|(own, paths)| *own == dialect && compression(&paths[0]) == compression(path)) {
@@ -145,8 +153,9 @@ fn scan(
     );
     let must_be_empty = |position: usize| {
         let message = format!("column {} of {} has no name in the header, and holds '", position + 1, paths[0]);
-        let value = field(position);
-        format!("CASE WHEN {value} IS NULL THEN true ELSE error({} || {value} || '''') END", literal(&message))
+        let (message, value) = (literal(&message), field(position));
+        let way = literal("'. Name it, or if the header is another line, add file_options := {header_line: ...}");
+        format!("CASE WHEN {value} IS NULL THEN true ELSE error({message} || rtrim({value}, '{REAL}') || {way}) END")
     };
     let unnamed = (1..dialect.names.len()).filter(|&position| dialect.names[position].is_empty());
     Ok(format!("{scan} WHERE {}", join(unnamed.map(must_be_empty).chain(["true".to_owned()]), " AND ")))

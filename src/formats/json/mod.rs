@@ -84,6 +84,7 @@ fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Result<
             texts.push(TextColumn {
                 name: name.clone(),
                 sql: value,
+                real: None,
                 wanted: wanted.cloned(),
                 written,
                 casts: reading.casts,
@@ -96,7 +97,7 @@ fn open(reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Result<
         }
     }
     let scan = format!("(FROM read_json({source}, records = true, columns = {{{}}}))", join(declared, ", "));
-    let reader = Reader { db: reading.db, scan: &scan, options: reading.options, separators: &[], is_sheet: false };
+    let reader = Reader { db: reading.db, scan: &scan, options: reading.options, separators: &[] };
     let mut texts = reader.read(&texts, notes)?.into_iter();
     let values: Vec<(Type, String)> = values.into_iter().filter_map(|value| value.or_else(|| texts.next())).collect();
     let select = fields.iter().zip(&values).map(|((name, _), (_, value))| format!("{value} AS {}", ident(name)));

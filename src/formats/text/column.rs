@@ -18,15 +18,29 @@ pub struct TextColumn {
     pub name: String,
     /// Its name in the scan.
     pub sql: String,
+    /// In a sheet, whether the cell is a real number or date. It is then in DuckDB's form, whatever the others are in.
+    pub real: Option<String>,
     pub wanted: Option<Wanted>,
     pub written: Written,
     pub casts: &'static dyn Casts,
 }
 
 impl TextColumn {
+    /// Its text, where that shows how the author writes values.
+    pub fn typed_in(&self) -> String {
+        self.real
+            .as_ref()
+            .map_or_else(|| self.sql.clone(), |real| format!("CASE WHEN NOT {real} THEN {} END", self.sql))
+    }
+
+    pub fn matches(&self, form: Form) -> String {
+        form.unless(self.real.as_deref(), |form| form.matches(&self.sql))
+    }
+
     /// Its text as DuckDB would write it.
     fn standard(&self, form: Option<Form>, to: &Type) -> String {
-        form.or(to.is("BOOLEAN").then_some(Boolean)).map_or_else(|| self.sql.clone(), |form| form.standard(&self.sql))
+        let standard = |form: Form| form.unless(self.real.as_deref(), |form| form.standard(&self.sql));
+        form.or(to.is("BOOLEAN").then_some(Boolean)).map_or_else(|| self.sql.clone(), standard)
     }
 
     fn fits(&self, form: Option<Form>, to: &Type) -> Result<String> {
@@ -38,7 +52,7 @@ impl TextColumn {
         let fits = fits.unwrap_or("true".into());
         // Rewriting text of another form could give a valid, wrong value.
         Ok(match form.filter(|_| standard != *x) {
-            Some(form) => format!("{x} IS NULL OR ({} AND {standard} IS NOT NULL AND {fits})", form.matches(x)),
+            Some(form) => format!("{x} IS NULL OR ({} AND {standard} IS NOT NULL AND {fits})", self.matches(form)),
             None => fits,
         })
     }

@@ -55,6 +55,22 @@ impl Form {
         }
     }
 
+    /// The SQL that `of` gives for this form, but for DuckDB's own in the cells that are `real`: see `TextColumn`.
+    pub fn unless(self, real: Option<&str>, of: impl Fn(Form) -> String) -> String {
+        match real.zip(self.of_real_cells()) {
+            Some((real, own)) => format!("CASE WHEN {real} THEN {} ELSE {} END", of(own), of(self)),
+            None => of(self),
+        }
+    }
+
+    fn of_real_cells(self) -> Option<Form> {
+        match self {
+            Thousands | Comma => Some(Point),
+            DayFirst | MonthFirst | MonthName => Some(Timestamp),
+            _ => None,
+        }
+    }
+
     /// The text `x` as DuckDB would write it.
     pub fn standard(self, x: &str) -> String {
         let reorder = |order| format!(r"regexp_replace({x}, '^\s*(\d+)\D(\d+)\D(\d{{4}})', '{order}')");
@@ -100,19 +116,20 @@ impl Form {
     }
 
     /// With no type to guide it, a form must also lose nothing: 007 and +49 are codes, not numbers.
-    pub fn explains(self, x: &str, casts: &dyn Casts) -> Result<String> {
+    pub fn explains(self, x: &str, real: Option<&str>, casts: &dyn Casts) -> Result<String> {
         if self == Integer {
             let printed = format!("CAST(TRY_CAST({x} AS BIGINT) AS VARCHAR)");
             return Ok(format!("CASE WHEN {printed} = {x} THEN true ELSE coalesce({printed} = trim({x}), false) END"));
         }
-        let fits = casts.fits(&self.standard(x), &Type::text(), &self.natural_type(true))?;
+        let standard = self.unless(real, |form| form.standard(x));
+        let fits = casts.fits(&standard, &Type::text(), &self.natural_type(true))?;
         let code = match self {
             Point | Thousands | Comma => format!(r"regexp_matches({x}, '^ *(\+|-?0\d)')"),
-            _ => format!("{} IS NULL", self.standard(x)),
+            _ => format!("{standard} IS NULL"),
         };
         Ok(format!(
             "CASE WHEN {} THEN NOT {code} AND {} ELSE false END",
-            self.matches(x),
+            self.unless(real, |form| form.matches(x)),
             fits.unwrap_or("true".into())
         ))
     }

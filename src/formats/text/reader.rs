@@ -11,6 +11,7 @@ use crate::sql::types::{Family, Type};
 use crate::sql::{fill, join, literal};
 
 const SAMPLE_ROWS: usize = 2048;
+const MARKED: &str = r"[0-9][., \x{a0}\x{202f}][0-9]";
 
 /// What R, SAS, Stata, spreadsheets and databases write for a missing value. Any may be real text, too.
 pub const MISSING: [&str; 12] = ["NA", "N/A", "n/a", "na", "#N/A", "<NA>", ".", "-", "NULL", "null", "None", r"\N"];
@@ -22,6 +23,7 @@ struct Profile<'a> {
     forms: Vec<Form>,
     has_clock: bool,
     has_comma: bool,
+    has_mark: bool,
     /// Whether some value leaves no doubt that the best form's marks are those of a number.
     proven: bool,
     /// The spellings of a missing value that keep it from having a form.
@@ -37,22 +39,30 @@ pub struct Reader<'a> {
     pub options: &'a FileOptions,
     /// Those of all the files.
     pub separators: &'a [char],
-    /// Its text is mixed with real numbers. Those have a decimal point, unless the options name the comma.
-    pub is_sheet: bool,
 }
 
 const SAMPLE: &str = "
     SELECT position, count(*), list_value({counts}), list_value({odd_values}),
            count(*) FILTER (x IN ({missing})), list(DISTINCT x) FILTER (x IN ({missing}))
-    FROM (SELECT unnest(range({count})) AS position, unnest([{columns}]) AS x FROM (FROM {scan} LIMIT {rows}))
+    FROM (SELECT unnest(range({count})) AS position, unnest([{columns}]) AS x, unnest([{reals}]) AS is_real
+          FROM (FROM {scan} LIMIT {rows}))
     WHERE x IS NOT NULL GROUP BY position";
 
 impl Reader<'_> {
     /// Each column's type, and the expression that gives its values.
     pub fn read(&self, columns: &[TextColumn], notes: &mut Vec<String>) -> Result<Vec<(Type, String)>> {
         let profile = |column| {
-            let (has_clock, has_comma, proven, missing, odd_value) = Default::default();
-            Profile { column, forms: self.candidates(column), has_clock, has_comma, proven, missing, odd_value }
+            let (has_clock, has_comma, has_mark, proven, missing, odd_value) = Default::default();
+            Profile {
+                column,
+                forms: self.candidates(column),
+                has_clock,
+                has_comma,
+                has_mark,
+                proven,
+                missing,
+                odd_value,
+            }
         };
         let mut profiles: Vec<Profile> = columns.iter().map(profile).collect();
         self.sample(&mut profiles)?;
@@ -74,8 +84,8 @@ impl Reader<'_> {
     }
 
     /// Whether `1.234` may be a thousand. Semicolons are what spreadsheets write where the comma is the decimal mark.
-    fn doubts_points(&self) -> bool {
-        self.is_sheet || self.separators.contains(&';')
+    fn doubts_points(&self, column: &TextColumn) -> bool {
+        column.real.is_some() || self.separators.contains(&';')
     }
 
     fn marks(&self, profiles: &[Profile]) -> Marks {
@@ -85,7 +95,8 @@ impl Reader<'_> {
         let made_room = !self.separators.is_empty() && !self.separators.iter().any(|own| ",\t|".contains(*own));
         let comma = (made_room && !profiles.iter().any(points))
             || commas().any(|profile| profile.proven && !self.separators.contains(&','));
-        Marks { comma, comma_in_use: (comma || self.is_sheet) && commas().next().is_some() }
+        let comma_in_use = commas().any(|profile| comma || profile.column.real.is_some());
+        Marks { comma, comma_in_use, point_in_use: profiles.iter().any(points) }
     }
 
     fn candidates(&self, column: &TextColumn) -> Vec<Form> {
@@ -115,14 +126,17 @@ impl Reader<'_> {
         if open.is_empty() {
             return Ok(());
         }
+        let reals: Vec<&str> = open.iter().filter_map(|profile| profile.column.real.as_deref()).collect();
+        let matches = |form: Form| form.unless(reals.first().and(Some("is_real")), |form| form.matches("x"));
         let sql = fill(
             SAMPLE,
             &[
-                ("counts", &join(ALL.map(|form| format!("count(*) FILTER ({})", form.matches("x"))), ", ")),
-                ("odd_values", &join(ALL.map(|form| format!("min(x) FILTER (NOT {})", form.matches("x"))), ", ")),
+                ("counts", &join(ALL.map(|form| format!("count(*) FILTER ({})", matches(form))), ", ")),
+                ("odd_values", &join(ALL.map(|form| format!("min(x) FILTER (NOT {})", matches(form))), ", ")),
                 ("missing", &join(MISSING.map(literal), ", ")),
                 ("count", &open.len().to_string()),
                 ("columns", &join(open.iter().map(|profile| &profile.column.sql), ", ")),
+                ("reals", &reals.join(", ")),
                 ("scan", self.scan),
                 ("rows", &SAMPLE_ROWS.to_string()),
             ],
@@ -149,7 +163,7 @@ impl Reader<'_> {
     fn needs_every_row(&self, profile: &Profile) -> bool {
         let standard = match profile.forms.first() {
             None => return false,
-            Some(Integer | Point) => !self.doubts_points() && self.options.decimal_mark != Some(','),
+            Some(Integer | Point) => !self.doubts_points(profile.column) && self.options.decimal_mark != Some(','),
             Some(form) => matches!(form, Timestamp | Instant),
         };
         profile.column.wanted.is_none() || (!standard && profile.odd_value.is_none())
@@ -164,7 +178,8 @@ impl Reader<'_> {
             for (index, profile) in open.into_iter().enumerate() {
                 let (count, odd_values) = (rows[0].get::<i64>(3 * index)?, rows[0].get::<Vec<_>>(3 * index + 2)?);
                 let seen: Vec<Option<bool>> = rows[0].get(3 * index + 1)?;
-                [profile.has_clock, profile.has_comma, profile.proven] = [0, 1, 2].map(|at| seen[at] == Some(true));
+                [profile.has_clock, profile.has_comma, profile.has_mark, profile.proven] =
+                    [0, 1, 2, 3].map(|at| seen[at] == Some(true));
                 let tested: Vec<(Form, Option<String>)> =
                     self.contenders(profile).into_iter().zip(odd_values).collect();
                 let (best, odd_value) = tested[0].clone();
@@ -183,22 +198,25 @@ impl Reader<'_> {
     }
 
     fn tests(&self, profile: &Profile) -> Result<String> {
-        let (x, typed) = (&profile.column.sql, profile.column.wanted.is_some());
+        let column @ TextColumn { sql: x, real, wanted, casts, .. } = profile.column;
         let odd_value = |form: Form| {
-            let explains = if typed { form.matches(x) } else { form.explains(x, profile.column.casts)? };
+            let explains =
+                if wanted.is_some() { column.matches(form) } else { form.explains(x, real.as_deref(), *casts)? };
             Ok(format!("min(CASE WHEN NOT {explains} THEN {x} END)"))
         };
         let odd_values = self.contenders(profile).into_iter().map(odd_value).collect::<Result<Vec<_>>>()?;
         let comma = if profile.forms[0] == Comma { format!("contains({x}, ',')") } else { "false".into() };
-        let seen =
-            [format!("contains({x}, ':')"), comma, profile.forms[0].proves(x)].map(|test| format!("bool_or({test})"));
+        let (typed_in, is_doubted) = (column.typed_in(), self.contenders(profile).contains(&Comma));
+        let mark = if is_doubted { format!("regexp_matches({typed_in}, '{MARKED}')") } else { "false".into() };
+        let seen = [format!("contains({x}, ':')"), comma, mark, profile.forms[0].proves(&typed_in)];
+        let seen = seen.map(|test| format!("bool_or({test})"));
         Ok(format!("count({x}), [{}], [{}]", seen.join(", "), join(odd_values, ", ")))
     }
 
     /// The best form, then the one that would read the same text as other values.
     fn contenders(&self, profile: &Profile) -> Vec<Form> {
         let rival = match profile.forms.first() {
-            Some(Point) if self.doubts_points() => Some(Comma),
+            Some(Point) if self.doubts_points(profile.column) => Some(Comma),
             Some(Thousands) => Some(Comma),
             Some(DayFirst) => Some(MonthFirst),
             _ => None,
@@ -207,7 +225,7 @@ impl Reader<'_> {
     }
 
     fn choose(&self, profile: &Profile, marks: Marks, notes: &mut Vec<String>) -> Result<Option<Form>> {
-        let TextColumn { name, sql, wanted, .. } = profile.column;
+        let (TextColumn { name, wanted, .. }, sql) = (profile.column, profile.column.typed_in());
         let example = |marks: &str| -> Result<String> {
             let marked = format!("regexp_matches({sql}, '{marks}')");
             self.db.value(&format!("SELECT {sql} FROM {} WHERE {marked} LIMIT 1", self.scan))
@@ -215,10 +233,8 @@ impl Reader<'_> {
         // A column that holds fractions already says that its commas are a number's.
         let holds_fractions = wanted.as_ref().is_some_and(|wanted| wanted.to.family() != Family::Integer);
         // With an odd value the write fails anyway, and shows it.
-        let moot = self.options.decimal_mark.is_some() || profile.odd_value.is_some();
-        let settled = moot || profile.proven || holds_fractions;
-        // A sheet's real 1.005 would pass for a thousand.
-        let is_comma = if self.is_sheet { moot } else { settled || (marks.comma && profile.has_comma) };
+        let settled =
+            profile.proven || holds_fractions || self.options.decimal_mark.is_some() || profile.odd_value.is_some();
         let (form, reading) = match self.contenders(profile)[..] {
             [DayFirst, MonthFirst] => bail!(
                 "column \"{name}\" holds dates such as {}, and none shows whether the day or the month comes first. \
@@ -226,8 +242,12 @@ impl Reader<'_> {
                 example("[0-9]")?
             ),
             [Thousands, Comma] if marks.comma => (Comma, "with a decimal comma"),
-            [Point, Comma] if !marks.comma_in_use => (Point, "with a decimal point"),
-            [Comma] if is_comma => (Comma, "with a decimal comma"),
+            [form @ Point, Comma] | [form @ Comma] if !profile.has_mark => return Ok(Some(form)),
+            // In a column of whole numbers, 25.000 is more likely thousands.
+            [Point, Comma] if !marks.comma_in_use && (marks.point_in_use || wanted.is_none() || holds_fractions) => {
+                (Point, "with a decimal point")
+            }
+            [Comma] if settled || (marks.comma && profile.has_comma) => (Comma, "with a decimal comma"),
             [Thousands] if settled => (Thousands, "with commas between thousands"),
             ref doubted @ ([Thousands | Comma] | [_, Comma]) => {
                 let option = match doubted {
@@ -237,7 +257,7 @@ impl Reader<'_> {
                 };
                 let doubt = format!(
                     "the file does not show what its marks mean. For numbers such as {}, add file_options := {option}",
-                    example(r"[0-9][., \x{a0}\x{202f}][0-9]")?
+                    example(MARKED)?
                 );
                 if wanted.is_some() || doubted[0] == Point {
                     bail!("column \"{name}\" cannot be read as numbers, because {doubt}");
@@ -268,6 +288,8 @@ struct Marks {
     comma: bool,
     /// Some column has it as one, or in a sheet may have.
     comma_in_use: bool,
+    /// Some column has a point that can only be one.
+    point_in_use: bool,
 }
 
 /// Takes columns, each with its spellings of a missing value.

@@ -2,10 +2,13 @@
 //!
 //! DuckDB's `excel` extension takes a column's type from one row, and gives a date in any other as a bare number.
 
+mod cells;
+
 use std::io::{BufReader, BufWriter, Write};
 
-use calamine::{DataRef, Reader, SheetVisible, Xlsx};
+use calamine::{Reader, SheetVisible};
 
+use self::cells::{Book, Extent, each_cell, survey, unreadable};
 use super::copies::from_copies;
 use super::csv;
 use super::data::Data;
@@ -18,9 +21,6 @@ use crate::host::{Error, File, Result};
 use crate::sql::{literal, same_name};
 
 pub const FORMAT: &dyn Format = &Workbook;
-
-/// Excel's own limits.
-const LAST_CELL: (u32, u32) = (1_048_575, 16_383);
 
 struct Workbook;
 
@@ -47,30 +47,24 @@ impl Format for Workbook {
     }
 }
 
-fn unreadable(error: impl std::fmt::Display) -> Error {
-    Error::new(format!("it is damaged, or no .xlsx file: {error}"))
-}
-
 fn as_csv(reading: &Reading, path: &str) -> Result<Scratch> {
-    let mut book = Xlsx::new(BufReader::new(File::open(reading.db, path)?)).map_err(unreadable)?;
+    let mut book = Book::new(BufReader::new(File::open(reading.db, path)?)).map_err(unreadable)?;
     let is_meant = |sheet: &&calamine::Sheet| match &reading.options.sheet {
         Some(name) => same_name(name, &sheet.name),
         None => sheet.visible == SheetVisible::Visible,
     };
-    let (mut filled, mark) = (Vec::new(), reading.options.decimal_mark.unwrap_or('.'));
+    let mut filled = Vec::new();
     for name in Vec::from_iter(book.sheets_metadata().iter().filter(is_meant).map(|sheet| sheet.name.clone())) {
-        let (mut left, mut right) = (u32::MAX, 0);
-        each_cell(&mut book, &name, mark, |(_, column), _| {
-            (left, right) = (left.min(column), right.max(column));
-            Ok(())
-        })?;
-        filled.extend((left <= right).then_some((name, left, right)));
+        filled.extend(survey(&mut book, &name)?.map(|extent| (name, extent)));
     }
-    let [(sheet, left, right)] = &filled[..] else {
+    let [(sheet, Extent { left, right, unsaved })] = &filled[..] else {
         let names = alternatives(book.sheet_names().iter().map(|name| literal(name)));
         let cause = if filled.is_empty() { "no such sheet has any cells" } else { "several sheets have cells" };
         bail!("{cause}. Choose {names} with file_options := {{sheet: ...}}")
     };
+    if let Some((row, column)) = unsaved.map(|(row, column)| (row + 1, column + 1)) {
+        bail!("the formula in row {row}, column {column} has no saved value. Open and save the file in a spreadsheet");
+    }
     let (copy, file) = scratch_file(reading.db)?;
     let (mut out, mut at) = (BufWriter::new(file), (0, *left));
     let mut move_to = |out: &mut BufWriter<_>, (row, column): (u32, u32)| {
@@ -85,48 +79,10 @@ fn as_csv(reading: &Reading, path: &str) -> Result<Scratch> {
         Ok(out.write_all(",".repeat(gap as usize).as_bytes())?)
     };
     let mut last_row = 0;
-    each_cell(&mut book, sheet, mark, |place, text| {
+    each_cell(&mut book, sheet, |place, text| {
         last_row = place.0;
         move_to(&mut out, place).and_then(|()| Ok(write!(out, "\"{}\"", text.replace('"', "\"\""))?))
     })?;
     move_to(&mut out, (last_row + 1, *left))?;
     out.flush().map(|()| copy).map_err(Error::from)
-}
-
-/// Calls `take` with the row, the column and the text of each cell that has any.
-fn each_cell(
-    book: &mut Xlsx<BufReader<File>>,
-    sheet: &str,
-    decimal_mark: char,
-    mut take: impl FnMut((u32, u32), String) -> Result<()>,
-) -> Result<()> {
-    let mut cells = book.worksheet_cells_reader(sheet).map_err(unreadable)?;
-    while let Some(cell) = cells.next_cell().map_err(unreadable)? {
-        let (place, text) = (cell.get_position(), text(cell.get_value(), decimal_mark));
-        if place.0 > LAST_CELL.0 || place.1 > LAST_CELL.1 {
-            return Err(unreadable("a cell lies outside the sheet"));
-        }
-        if !text.is_empty() {
-            take(place, text)?;
-        }
-    }
-    Ok(())
-}
-
-fn text(value: &DataRef, decimal_mark: char) -> String {
-    let number = |number: f64| number.to_string().replace('.', &decimal_mark.to_string());
-    if let DataRef::Float(value) = value {
-        return number(*value);
-    }
-    let DataRef::DateTime(moment) = value else { return calamine::Data::from(value.clone()).to_string() };
-    let (days, (year, month, day, hour, minute, second, milli)) = (moment.as_f64(), moment.to_ymd_hms_milli());
-    let (date, fraction) =
-        (format!("{year:04}-{month:02}-{day:02}"), if milli > 0 { format!(".{milli:03}") } else { String::new() });
-    let clock = |hour: u32| format!("{hour:02}:{minute:02}:{second:02}{fraction}");
-    match () {
-        _ if days < 0.0 => number(days),
-        _ if moment.is_duration() || days < 1.0 => clock((days * 24.0 + 1e-7) as u32),
-        _ if days.fract() == 0.0 => date,
-        _ => format!("{date} {}", clock(hour.into())),
-    }
 }
