@@ -6,6 +6,8 @@ import re
 import duckdb
 import pytest
 
+from harness import literal
+
 ROWS = 12_000
 NUMBERS = ["TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UBIGINT", "FLOAT", "DOUBLE", "DECIMAL(9, 2)", "DECIMAL(30, 4)"]
 FLAT = [
@@ -202,10 +204,11 @@ def test_a_large_blame_is_that_of_its_parts(lake, seed, key):
         lake.execute(f"BEGIN; {statement.format(a=a, b=b, n=rng.randrange(3, 30), turn=turn)}")
         lake.execute(f"CALL lake.set_commit_message('author {turn}', 'The reason for turn {turn}'); END")
     names = [column[0] for column in lake.execute("FROM t").description]
-    blame = "FROM table_blame('t', key := $key::VARCHAR[], columns := ${})"
-    lake.execute(f"CREATE TEMP TABLE whole AS {blame.format('all')}", {"key": key, "all": names})
-    parts = f"CREATE TEMP TABLE parts AS {blame.format('some')} UNION ALL {blame.format('rest')}"
-    lake.execute(parts, {"key": key, "some": names[::2], "rest": names[1::2]})
+    whole, some, rest = (
+        f"FROM table_blame('t', key := {key}::VARCHAR[], columns := [{', '.join(map(literal, own))}])"
+        for own in (names, names[::2], names[1::2])
+    )
+    lake.execute(f"CREATE TEMP TABLE whole AS {whole}; CREATE TEMP TABLE parts AS {some} UNION ALL {rest}")
     assert lake.execute("SELECT count(*) > 500000, count(DISTINCT author) > 5 FROM whole").fetchone() == (True, True)
     unlike = "(FROM whole EXCEPT ALL FROM parts) UNION ALL (FROM parts EXCEPT ALL FROM whole) LIMIT 5"
     assert lake.execute(unlike).fetchall() == []
