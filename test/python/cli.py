@@ -21,7 +21,12 @@ from harness import DUCKDB_HOME, EXTENSION, ROOT, literal, versions
 BRIDGE = ROOT / "build/bridge.duckdb_extension"
 # A catalog is made in the CLI's default version, or as 1.0, or as 1.0 and migrated part-way.
 SORTS = ["default", "1.0", "migrated"]
-NEEDS = {"sqlite": "sqlite_scanner", "postgres": "postgres_scanner", "postgres_schema": "postgres_scanner"}
+NEEDS = {
+    "sqlite": "sqlite_scanner",
+    "postgres": "postgres_scanner",
+    "postgres_schema": "postgres_scanner",
+    "encrypted": "httpfs",
+}
 HEADER = struct.Struct("<?Q")
 
 

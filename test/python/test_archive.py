@@ -14,8 +14,10 @@ KINDS = ["duckdb", "parquet", "sqlite", "postgres_schema", "encrypted"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_reader_gives_the_same_answer_after_expiry(new_catalog, kind, tmp_path):
+def test_every_reader_gives_the_same_answer_after_expiry(new_catalog, cli, kind, tmp_path):
     """The first kind is asked everything, and the others share the questions."""
+    if cli and (obstacle := cli.obstacle(kind)):
+        pytest.skip(obstacle)
     share = slice(None) if kind == "duckdb" else slice(KINDS.index(kind) - 1, None, len(KINDS) - 1)
     catalog = new_catalog(kind.replace("encrypted", "parquet"))
     with catalog.connect(*["ENCRYPTED"] * (kind == "encrypted")) as con:

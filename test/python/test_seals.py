@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from cli import perform
 from harness import ROOT, Catalog, code_block, literal, missing
 from retention import STUDY, expire_by_ducklake
 
@@ -180,7 +181,7 @@ def test_maintenance_raises_no_alarm(new_catalog, kind):
         con.execute(STUDY)
         digests = [seal(con)]
         for nth, statement in enumerate(MAINTENANCE):
-            con.execute(statement)
+            perform(con, statement)
             digests += [seal(con)] if nth % 3 == 2 else []
             assert_holds(con, *digests, in_python=nth == 9 and kind in ("duckdb", "postgres"))
 
