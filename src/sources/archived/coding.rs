@@ -63,7 +63,9 @@ pub fn is_float(column: &Column) -> bool {
 ///
 /// A Parquet dictionary gives all its zeros the sign of the first, so every zero is stored as a positive one.
 pub fn negative_zeros(floats: &[(String, String)]) -> String {
-    let is_one = |value: &String| format!("({value} = 0 AND signbit({value}))");
+    // In DuckDB's hash of an expression, two mentions of a column cancel. The tests of all columns would collide, and
+    // planning would be quadratic, but for the third.
+    let is_one = |value: &String| format!("({value} = 0 AND signbit({value}) AND {value} IS NOT NULL)");
     let names = floats.iter().map(|(name, value)| format!("CASE WHEN {} THEN [{}] END", is_one(value), literal(name)));
     let any = join(floats.iter().map(|(_, value)| is_one(value)).chain(["false".into()]), ", ");
     format!(
