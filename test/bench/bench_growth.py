@@ -1,6 +1,6 @@
 """Each reader and writer at one and at ten times a size, in CPU seconds. Arguments choose sizes by name.
 
-It flags a call whose time grows more than twelvefold, and fails unless that is known.
+It fails if a call's time grows more than twelvefold.
 """
 
 import sys
@@ -11,19 +11,6 @@ from dataclasses import dataclass, replace
 from harness import Catalog
 
 MOST_GROWTH = 12
-# docs/performance.md lists these.
-KNOWN = {
-    "alterations": ["erase_rows", "verify_history"],
-    "columns": [
-        "revert_snapshot",
-        "table_row_versions",
-        "set_column_comments",
-        "get_table_changes",
-        "lake_changes, net",
-        "archive_history",
-    ],
-    "tables": ["lake_changes"],
-}
 
 
 @dataclass(frozen=True)
@@ -127,12 +114,16 @@ def main():
     flagged = []
     for what in sys.argv[1:] or SMALL:
         small, large = (measure(replace(Size(), **{what: SMALL[what] * times})) for times in (1, 10))
+        if any(large[name] > small[name] * MOST_GROWTH for name in CALLS):
+            # One slow spell of the machine is enough to pass the limit.
+            again = measure(replace(Size(), **{what: SMALL[what] * 10}))
+            large = {name: min(large[name], again[name]) for name in CALLS}
         print(f"\n{what:<34}{SMALL[what]:>8}{SMALL[what] * 10:>8}")
         for name in CALLS:
             growth = large[name] / small[name]
             flag = "  too steep" * (growth > MOST_GROWTH)
             print(f"  {name:<32}{small[name]:>8.3f}{large[name]:>8.3f}{growth:>7.1f}{flag}", flush=True)
-            if flag and name not in KNOWN.get(what, []):
+            if flag:
                 flagged.append(f"{name} in {what}")
     if flagged:
         sys.exit(f"These grow more than {MOST_GROWTH} times: {'; '.join(flagged)}")
