@@ -73,6 +73,11 @@ def browser():
 
 
 @pytest.fixture
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def new_catalog(request, tmp_path_factory, cli):
     """A function from a kind of lake to a fresh `Catalog`."""
 

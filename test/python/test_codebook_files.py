@@ -23,11 +23,7 @@ FRAME = pd.DataFrame(
     }
 )
 SAID = ["variable_value_labels", "missing_ranges", "original_variable_types", "column_labels"]
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_folder")
 
 
 def read(path, **options):

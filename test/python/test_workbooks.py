@@ -10,11 +10,7 @@ import openpyxl
 import pytest
 
 COMMA = ", file_options := {decimal_mark: ','}"
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_folder")
 
 
 def load(lake, rows, options="", number_format=None):
