@@ -9,8 +9,10 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from test_codebook_files import in_a_folder, write_dta, write_sav  # noqa: F401
+from test_codebook_files import write_dta, write_sav
 from test_labels_read import SHARED
+
+pytestmark = pytest.mark.usefixtures("in_a_folder")
 
 # Overwrites each word of the file in turn with a huge count, in a process that cannot take much more memory.
 DAMAGE = """
