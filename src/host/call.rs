@@ -208,6 +208,7 @@ impl Call {
     /// Makes all later reads see one state of the catalog, unless a transaction does so already.
     pub fn begin(&self) -> Result<()> {
         if !self.in_own_transaction() {
+            self.db.premises.clear();
             self.db.execute("BEGIN")?;
         }
         Ok(())

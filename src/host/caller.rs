@@ -4,7 +4,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use super::context::Context;
 use super::layout::Database;
-use super::{Connection, FromValue, Result, Value};
+use super::{Connection, FromValue, Result};
 
 /// A setting that `LOAD` registers.
 pub struct Setting {
@@ -69,14 +69,12 @@ impl Caller {
 
     /// An unset or unknown setting reads as NULL.
     pub fn setting<T: FromValue>(&self, name: &str) -> Result<T> {
-        let value = self.read(|context| context.setting(name))?.map_or(Ok(Value::Null), |value| value.read());
-        value.and_then(|value| T::from_value(&value)).map_err(|error| error.during(format!("the setting {name}")))
+        self.read(|context| context.read(name))
     }
 
     /// Whether `SET` may change a setting. Trying and failing would abort our transaction.
     pub fn can_set(&self, setting: &str) -> bool {
-        let allowed = || self.setting::<Vec<String>>("allowed_configs").unwrap_or_default();
-        !self.setting("lock_configuration").unwrap_or(false) || allowed().iter().any(|name| name == setting)
+        self.read(|context| Ok(context.can_set(setting))).unwrap_or(true)
     }
 
     /// Whether the caller is between `BEGIN` and `COMMIT`.

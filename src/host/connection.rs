@@ -13,6 +13,7 @@ use super::context::Context;
 use super::failure::from_duckdb;
 use super::handle::{Owned, borrowed_text, c_text};
 use super::layout::Database;
+use super::premises::Premises;
 use super::types::LogicalType;
 use super::{Error, ErrorKind, FromValue, Result, Row, stall};
 
@@ -27,6 +28,8 @@ pub struct Connection {
     /// While set, the caller's interrupt is not passed on.
     shielded: AtomicBool,
     kept: Mutex<Option<Box<dyn Any + Send>>>,
+    /// Those of its present transaction. A reader checks them before it hands over rows.
+    pub premises: Premises,
 }
 
 // SAFETY: DuckDB locks a connection for each statement, and `duckdb_interrupt` is made for other threads.
@@ -38,7 +41,8 @@ impl Connection {
     pub(super) unsafe fn open(database: Database) -> Result<Self> {
         // SAFETY: the caller's promise.
         let handle = unsafe { database.connect() }?;
-        Ok(Self { handle, database, cancelled: false.into(), shielded: false.into(), kept: Mutex::default() })
+        let (kept, premises) = Default::default();
+        Ok(Self { handle, database, cancelled: false.into(), shielded: false.into(), kept, premises })
     }
 
     /// The first connection, on which the database's layout is learned.
@@ -78,6 +82,17 @@ impl Connection {
             self.execute(&format!("SET SESSION search_path = '{}'", path.replace('\'', "''")))?;
         }
         Ok(())
+    }
+
+    /// Turns a BOOLEAN setting on for the whole database. False if it is unknown, or off and locked.
+    pub fn turn_on(&self, setting: &'static str) -> Result<bool> {
+        let context = self.context();
+        match context.read::<Option<bool>>(setting)? {
+            Some(false) if context.can_set(setting) => {
+                self.execute(&format!("SET GLOBAL {setting} = true")).map(|_| true)
+            }
+            state => Ok(state == Some(true)),
+        }
     }
 
     /// Whether the host is DuckDB 2, and not 1.5.

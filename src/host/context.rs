@@ -50,8 +50,18 @@ impl Context<'_> {
 
     /// Empty when it is unset.
     pub fn text_setting(&self, name: &str) -> Result<String> {
-        let value = self.setting(name)?.map_or(Ok(Value::Null), |value| value.read())?;
-        Ok(Option::from_value(&value)?.unwrap_or_default())
+        self.read(name).map(Option::unwrap_or_default)
+    }
+
+    /// An unset or unknown setting reads as NULL.
+    pub fn read<T: FromValue>(&self, name: &str) -> Result<T> {
+        let value = self.setting(name)?.map_or(Ok(Value::Null), |value| value.read());
+        value.and_then(|value| T::from_value(&value)).map_err(|error| error.during(format!("the setting {name}")))
+    }
+
+    pub fn can_set(&self, setting: &str) -> bool {
+        let allowed = || self.read::<Vec<String>>("allowed_configs").unwrap_or_default();
+        !self.read("lock_configuration").unwrap_or(false) || allowed().iter().any(|name| name == setting)
     }
 
     pub fn setting(&self, name: &str) -> Result<Option<HostValue>> {

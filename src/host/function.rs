@@ -18,6 +18,11 @@ impl Function {
         self.named.iter().copied().flatten()
     }
 
+    /// Whether it is a writer or a catalog edit. Those, and no others, take `dry_run`.
+    pub fn commits(&self) -> bool {
+        self.named().any(|parameter| parameter.name == "dry_run")
+    }
+
     pub fn signature(&self) -> String {
         let positional = self.positional.iter().map(|parameter| parameter.name.to_owned());
         let named = self.named().map(|parameter| format!("{} := {}", parameter.name, parameter.default));

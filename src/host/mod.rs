@@ -29,6 +29,7 @@ mod handle;
 mod layout;
 mod memo;
 mod parameter;
+mod premises;
 mod register;
 mod relay;
 mod scalar;

@@ -86,6 +86,18 @@ impl Relay {
     /// # Safety
     /// `output` is the chunk that DuckDB passed to the scan, with one vector for each projected column.
     pub unsafe fn fill(&mut self, bound: &Bound, output: ffi::duckdb_data_chunk) -> Result<usize> {
+        // SAFETY: the caller's promise.
+        let count = unsafe { self.next_rows(bound, output) };
+        // A writer that another commit overtakes runs again instead.
+        if !bound.function.commits() {
+            self.call.db.premises.check(&self.call.db)?;
+        }
+        count
+    }
+
+    /// # Safety
+    /// As for [`Self::fill`].
+    unsafe fn next_rows(&mut self, bound: &Bound, output: ffi::duckdb_data_chunk) -> Result<usize> {
         let queries = match &mut self.rows {
             // SAFETY: the caller's promise.
             Rows::Values(rows) => return unsafe { write_values(rows, &self.projection, output) },

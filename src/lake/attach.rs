@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::SnapshotId;
 use super::archive::Mark;
 use super::attachment::Attachment;
-use super::home::Home;
+use super::home::{Backend, Home};
 use super::listing::NAMES;
 use super::records::KeyEntry;
 use super::timeline::{Loaded, Timeline};
@@ -81,9 +81,14 @@ pub enum Reading {
 /// A timeline with the attach, the head and the count of snapshots that it was read at.
 type Kept = ((i64, SnapshotId, i64), Arc<Timeline>);
 
+/// Without it, each scan of a SQLite catalog opens the file anew, and so sees what was committed after its transaction
+/// began. It is set for the whole database, since DuckLake reads the catalog on connections of its own.
+const ONE_SQLITE_HANDLE: &str = "sqlite_disable_multithreaded_scans";
+
 impl Lake {
     pub(super) fn open(db: &Arc<Connection>, attachment: &Attachment) -> Result<Self> {
         let (home, pinned) = (Home::of(db, attachment)?, attachment.is_pinned());
+        let is_isolated = home.backend != Backend::Sqlite || db.turn_on(ONE_SQLITE_HANDLE)?;
         // A pinned attach still shows later snapshots in its catalog and in `snapshots()`.
         let head = match pinned {
             true => format!("(SELECT id::BIGINT FROM ducklake_current_snapshot({}))", literal(&attachment.name)),
@@ -91,13 +96,23 @@ impl Lake {
         };
         let (snapshots, metadata) = (home.table("ducklake_snapshot"), home.table("ducklake_metadata"));
         let bounds = db.query(&format!(
-            "SELECT min(snapshot_id) AS oldest, {head} AS head, count(*) AS count,
+            "SELECT min(snapshot_id) AS oldest, {head} AS head, max(snapshot_id) AS latest, count(*) AS count,
                     count(*) <= max(snapshot_id) AS any_expired,
                     (SELECT value FROM {metadata} WHERE key = 'version') AS version
              FROM {snapshots}"
         ))?;
         let (bounds, name) = (&bounds[0], &attachment.name);
         let (head, count) = (bounds.named("head")?, bounds.named("count")?);
+        if !is_isolated {
+            let latest: SnapshotId = bounds.named("latest")?;
+            db.premises.add(
+                format!("SELECT max(snapshot_id) = {latest} AND count(*) = {count} FROM {snapshots}"),
+                format!(
+                    "the lake \"{name}\" changed during the call, which its SQLite catalog cannot hide. Call it again, \
+                     or SET GLOBAL {ONE_SQLITE_HANDLE} = true before lock_configuration"
+                ),
+            );
+        }
         let (spec, stamp) = (Spec::of(name, &bounds.named::<String>("version")?)?, (attachment.oid, head, count));
         // What bind read serves the execution, unless a commit or an expiry came between.
         let timeline = match db.kept::<Kept>().filter(|kept| kept.0 == stamp) {

@@ -68,10 +68,9 @@ pub trait Writer {
     }
 }
 
-/// Whether a function of this name is a writer or a catalog edit. Those, and no others, take `dry_run`.
+/// Whether a function of this name is a writer or a catalog edit.
 pub fn commits_by_itself(functions: &[&Function], name: &str) -> bool {
-    let commits = |function: &&Function| function.named().any(|parameter| parameter.name == "dry_run");
-    functions.iter().copied().filter(commits).any(|function| function.name == name)
+    functions.iter().any(|function| function.name == name && function.commits())
 }
 
 /// The plan of every writer.
