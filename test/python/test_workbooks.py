@@ -8,14 +8,16 @@ from pathlib import Path
 import duckdb
 import openpyxl
 import pytest
+from openpyxl.utils.datetime import CALENDAR_MAC_1904, CALENDAR_WINDOWS_1900
 
 COMMA = ", file_options := {decimal_mark: ','}"
 pytestmark = pytest.mark.usefixtures("in_a_folder")
 
 
-def load(lake, rows, options="", number_format=None):
+def load(lake, rows, options="", number_format=None, epoch=CALENDAR_WINDOWS_1900):
     """Gives the table that a sheet makes, and the notes."""
     book = openpyxl.Workbook()
+    book.epoch = epoch
     for row in rows:
         book.active.append(row)
     if number_format:
@@ -104,13 +106,48 @@ def test_a_number_that_is_no_date_stays_a_number(lake, number, number_format):
     assert load(lake, [["v"], [number]], number_format=number_format)[0] == [(number,)]
 
 
+@pytest.mark.parametrize(
+    ("days", "number_format", "epoch", "text"),
+    [
+        (1, "h:mm", CALENDAR_WINDOWS_1900, "24:00:00"),
+        (1.0625, '[Red]h:mm "daily"', CALENDAR_MAC_1904, "25:30:00"),
+        (11 / 24 - 0.00045 / 86400, "h:mm:ss", CALENDAR_WINDOWS_1900, "11:00:00"),
+        (1 - 0.0001 / 86400, "h:mm:ss", CALENDAR_WINDOWS_1900, "24:00:00"),
+        (45356.5, "h:mm", CALENDAR_WINDOWS_1900, "2024-03-05 12:00:00"),
+        (45357 - 0.0001 / 86400, "yyyy-mm-dd h:mm", CALENDAR_WINDOWS_1900, "2024-03-06 00:00:00"),
+        (1, "yyyy-mm-dd", CALENDAR_WINDOWS_1900, "1900-01-01"),
+        (0, "yyyy-mm-dd", CALENDAR_MAC_1904, "1904-01-01"),
+        (0.5, "DD.MM.YYYY hh:mm", CALENDAR_MAC_1904, "1904-01-01 12:00:00"),
+        (0.5, "h:mm", CALENDAR_MAC_1904, "12:00:00"),
+    ],
+)
+def test_the_format_tells_a_time_from_a_date(lake, days, number_format, epoch, text):
+    assert load(lake, [["v"], [days]], ", col_types := {v: 'VARCHAR'}", number_format, epoch)[0] == [(text,)]
+
+
+def test_a_number_that_may_have_lost_digits_is_named(lake):
+    assert load(lake, [["id"], [2**53 - 1]]) == ([(2**53 - 1,)], "")
+    assert "row 3, column 1 of t.xlsx is too long to be exact" in load(lake, [["id"], [1], [2**53 + 1]])[1]
+
+
+def with_saved_values(lake):
+    """Loads t.xlsx as if each formula had given 2, or in C2 an empty text. Returns the notes."""
+    with zipfile.ZipFile("t.xlsx") as book, zipfile.ZipFile("saved.xlsx", "w") as saved:
+        for name in book.namelist():
+            part = re.sub(r'(?<!"")</f><v ?(/>|></v>)', "</f><v>2</v>", book.read(name).decode())
+            saved.writestr(name, part.replace('<c r="C2">', '<c r="C2" t="str">'))
+    return " ".join(lake.execute("SELECT notes FROM db_write('saved.xlsx', 't')").fetchone()[0])
+
+
 def test_a_formula_is_its_saved_value_and_needs_one(lake):
     with pytest.raises(duckdb.Error, match="the formula in row 2, column 2 has no saved value"):
         load(lake, [["id", "sum", "note"], [1, "=1+1", '=""']])
-    # The same two cells with a number and an empty text saved.
-    with zipfile.ZipFile("t.xlsx") as book, zipfile.ZipFile("saved.xlsx", "w") as saved:
-        for name in book.namelist():
-            part = re.sub(r"1\+1</f><v ?(/>|></v>)", "1+1</f><v>2</v>", book.read(name).decode())
-            saved.writestr(name, part.replace('<c r="C2">', '<c r="C2" t="str">'))
-    lake.execute("CALL db_write('saved.xlsx', 't')")
+    assert with_saved_values(lake) == ""
     assert lake.execute("FROM t").fetchall() == [(1, 2, None)]
+
+
+@pytest.mark.parametrize(("above", "is_named"), [(1, True), ("=1+1", False)])
+def test_a_row_of_totals_is_named(lake, above, is_named):
+    with pytest.raises(duckdb.Error, match="no saved value"):
+        load(lake, [["site", "n"], ["a", above], ["b", above], ["Total", "=SUM(B2:B3)"]])
+    assert ("row 4, column 2 of saved.xlsx" in with_saved_values(lake)) == is_named

@@ -8,7 +8,7 @@ use std::io::{BufReader, BufWriter, Write};
 
 use calamine::{Reader, SheetVisible};
 
-use self::cells::{Book, Extent, each_cell, survey, unreadable};
+use self::cells::{Book, Extent, Place, each_cell, survey, unreadable};
 use super::copies::from_copies;
 use super::csv;
 use super::data::Data;
@@ -34,12 +34,13 @@ impl Format for Workbook {
     }
 
     fn rows(&self, reading: &Reading, paths: &[String], notes: &mut Vec<String>) -> Result<Data> {
-        let copies = paths.iter().map(|path| as_csv(reading, path).map(Some).map_err(|error| error.during(path)));
+        let copy = |path: &String| as_csv(reading, path, notes).map(Some).map_err(|error| error.during(path));
+        let copies = paths.iter().map(copy).collect::<Result<Vec<_>>>()?;
         let options = FileOptions { separator: Some(','), ..reading.options.clone() };
         let read = |copies: &[String], notes: &mut Vec<String>| {
             csv::open(&Reading { options: &options, ..*reading }, copies, notes, true)
         };
-        from_copies(reading.db, &copies.collect::<Result<Vec<_>>>()?, paths, notes, read)
+        from_copies(reading.db, &copies, paths, notes, read)
     }
 
     fn glance(&self, _: &str) -> Option<Glance> {
@@ -47,7 +48,11 @@ impl Format for Workbook {
     }
 }
 
-fn as_csv(reading: &Reading, path: &str) -> Result<Scratch> {
+fn in_words((row, column): Place) -> String {
+    format!("row {}, column {}", row + 1, column + 1)
+}
+
+fn as_csv(reading: &Reading, path: &str, notes: &mut Vec<String>) -> Result<Scratch> {
     let mut book = Book::new(BufReader::new(File::open(reading.db, path)?)).map_err(unreadable)?;
     let is_meant = |sheet: &&calamine::Sheet| match &reading.options.sheet {
         Some(name) => same_name(name, &sheet.name),
@@ -57,14 +62,22 @@ fn as_csv(reading: &Reading, path: &str) -> Result<Scratch> {
     for name in Vec::from_iter(book.sheets_metadata().iter().filter(is_meant).map(|sheet| sheet.name.clone())) {
         filled.extend(survey(&mut book, &name)?.map(|extent| (name, extent)));
     }
-    let [(sheet, Extent { left, right, unsaved })] = &filled[..] else {
+    let [(sheet, Extent { left, right, unsaved, inexact, total })] = &filled[..] else {
         let names = alternatives(book.sheet_names().iter().map(|name| literal(name)));
         let cause = if filled.is_empty() { "no such sheet has any cells" } else { "several sheets have cells" };
         bail!("{cause}. Choose {names} with file_options := {{sheet: ...}}")
     };
-    if let Some((row, column)) = unsaved.map(|(row, column)| (row + 1, column + 1)) {
-        bail!("the formula in row {row}, column {column} has no saved value. Open and save the file in a spreadsheet");
+    if let Some(place) = unsaved.map(in_words) {
+        bail!("the formula in {place} has no saved value. Open and save the file in a spreadsheet");
     }
+    notes.extend(inexact.map(in_words).map(|place| {
+        format!("the number in {place} of {path} is too long to be exact in a workbook. Store an identifier as text")
+    }));
+    notes.extend(total.map(in_words).map(|place| {
+        format!(
+            "{place} of {path} has its column's only formula, and was read as data. If that row is a total, delete it"
+        )
+    }));
     let (copy, file) = scratch_file(reading.db)?;
     let (mut out, mut at) = (BufWriter::new(file), (0, *left));
     let mut move_to = |out: &mut BufWriter<_>, (row, column): (u32, u32)| {
