@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{Connection, Error, Result};
+use super::{Error, Result};
 
 /// Queries for one BOOLEAN, each with the error to give once it is false.
 #[derive(Default)]
@@ -18,10 +18,10 @@ impl Premises {
         self.all().clear();
     }
 
-    /// Asks outside the transaction of `db`, which may be in the middle of a stream.
-    pub(super) fn check(&self, db: &Connection) -> Result<()> {
+    /// `holds` must ask outside the reader's transaction, which may be in the middle of a stream.
+    pub(super) fn check(&self, holds: impl Fn(&str) -> Result<bool>) -> Result<()> {
         for (query, failure) in self.all().iter() {
-            if !db.sibling()?.value::<bool>(query)? {
+            if !holds(query)? {
                 return Err(Error::new(failure.as_str()));
             }
         }

@@ -90,7 +90,7 @@ impl Relay {
         let count = unsafe { self.next_rows(bound, output) };
         // A writer that another commit overtakes runs again instead.
         if !bound.function.commits() {
-            self.call.db.premises.check(&self.call.db)?;
+            self.call.db.premises.check(|query| self.call.db.sibling()?.value(query))?;
         }
         count
     }
