@@ -14,6 +14,7 @@ use crate::archive::first_unlike_in_catalog;
 use crate::history::History;
 use crate::host::{Call, Error, ErrorKind, Result};
 use crate::lake::log::{self, Entry};
+use crate::lake::store::{self, Erasure};
 use crate::lake::{Lake, Object, ObjectId, ObjectKind, Range, SnapshotId, archive, codebooks};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +59,8 @@ struct Verifier<'a> {
     seals: Vec<Seal>,
     stored: Vec<StoredLeaf>,
     names: HashMap<ObjectId, String>,
+    /// Where rows were stored when the call began.
+    places: BTreeSet<String>,
     verdicts: Vec<Verdict>,
 }
 
@@ -76,12 +79,19 @@ pub fn verify(call: &Call, lake: &Lake, outside: &Outside) -> Result<Vec<Verdict
     let mut names: HashMap<_, _> =
         stored.iter().filter_map(|leaf| leaf.key.table.zip(leaf.table_name.clone())).collect();
     names.extend(lake.last_names().into_iter().map(|(id, table)| (id, table.display_name())));
-    let mut verifier = Verifier { call, lake, log, seals, stored, names, verdicts: Vec::new() };
+    let (places, unfinished) = (places(&lake)?, store::erasures(&lake)?.into_iter().find(|own| !own.is_finished));
+    let mut verifier = Verifier { call, lake, log, seals, stored, names, places, verdicts: Vec::new() };
     verifier.check_log()?;
     let digests = if verifier.seals.is_empty() { Vec::new() } else { verifier.check_seals()? };
     verifier.check_outside(outside, &digests);
     verifier.note_unsealed();
     let mut verdicts = verifier.verdicts;
+    // It excuses nothing, as a forger could claim one.
+    if let Some(Erasure { table_name, .. }) = unfinished {
+        let cause =
+            format!(". An erasure from {table_name} is unfinished: let it end or call it again, and then verify");
+        verdicts.iter_mut().filter(|own| own.status.is_failure()).for_each(|own| own.detail += &cause);
+    }
     verdicts.sort_by_key(|own| {
         (
             own.seal.is_none(),
@@ -93,6 +103,13 @@ pub fn verify(call: &Call, lake: &Lake, outside: &Outside) -> Result<Vec<Verdict
         )
     });
     Ok(verdicts)
+}
+
+/// The files and inlined tables that the catalog lists.
+fn places(lake: &Lake) -> Result<BTreeSet<String>> {
+    let lists = [("path", "data_file"), ("path", "delete_file"), ("table_name", "inlined_data_tables")]
+        .map(|(column, table)| format!("SELECT {column} FROM {}", lake.meta(&format!("ducklake_{table}"))));
+    lake.db.query(&lists.join(" UNION ALL "))?.iter().map(|row| row.get(0)).collect()
 }
 
 impl Verifier<'_> {
@@ -246,6 +263,11 @@ impl Verifier<'_> {
             _ => return Err(error),
         };
         self.call.roll_back().and_then(|()| self.call.begin())?;
+        if !self.places.is_subset(&places(&self.lake)?) {
+            bail!(
+                "the lake's files changed during the call, so nothing is known yet. Call it again. The cause: {error}"
+            );
+        }
         let first = history.lake.renames(&history.table)[0].span.begin;
         self.add_at(first, Some(history.table.id), status, format!("its rows from here on cannot be read: {error}"));
         Ok(())

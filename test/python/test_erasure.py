@@ -177,6 +177,8 @@ def test_an_erasure_that_was_cut_short_is_reported_and_finished(new_catalog):
         with pytest.raises(duckdb.Error, match="unfinished"):
             con.execute(ERASE.format(", expire_tagged := true")).fetchall()
         assert con.execute(unfinished).fetchall() == [("main.p",)]
+        with pytest.raises(duckdb.Error, match=r"altered.*An erasure from main\.p is unfinished"):
+            con.execute("FROM verify_history()").fetchall()
         con.execute("CALL lake.set_option('auto_compact', true, table_name := 'p')")
         assert con.execute(ERASE.format(", expire_tagged := true")).fetchone()[:3] == ("main.p", 1, 5)
         assert (con.execute(unfinished).fetchall(), traces(con, catalog)) == ([], [])

@@ -1,9 +1,15 @@
 """A read keeps one state of the catalog while another connection maintains the lake."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import duckdb
 import pytest
 
+from harness import code_block
 from test_commit_races import cursor, meanwhile
+from test_seals import assert_holds, seal
+from test_stages import STAGES
 
 ROWS, ROUNDS = 100_000, 12
 FEED = "SELECT change_type, id, v FROM get_table_changes('t')"
@@ -60,3 +66,20 @@ def test_the_way_out_for_a_locked_database(new_catalog):
         changes = fill(con)
         con.execute("SET GLOBAL sqlite_disable_multithreaded_scans = true; SET lock_configuration = true")
         assert read_around(con, MAINTENANCE["flush"]) == changes
+
+
+def test_a_cleanup_amid_a_verification_is_no_alarm(new_catalog):
+    with new_catalog("parquet").connect() as con, cursor(con) as other, ThreadPoolExecutor() as pool:
+        # The first table keeps the call busy while the second one's files go.
+        con.execute("CREATE TABLE a AS FROM range(3_000_000); CREATE TABLE b AS FROM range(50)")
+        con.execute("INSERT INTO b FROM range(50, 100)")
+        digest = seal(con)
+        con.execute(code_block("performance.md", "Watching a long call", "sql").replace("stdout", "memory"))
+        verdicts = pool.submit(lambda: con.execute("FROM verify_history()").fetchall())
+        while not (verdicts.done() or other.execute(STAGES).fetchall()):
+            time.sleep(0.005)
+        other.execute("CALL ducklake_merge_adjacent_files('lake', 'b')")
+        other.execute("CALL ducklake_cleanup_old_files('lake', cleanup_all := true)")
+        # On a stalled machine the call may end first.
+        assert not verdicts.exception() or "files changed during the call" in str(verdicts.exception())
+        assert_holds(con, digest, in_python=False)
