@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::check::mismatches;
 use super::schema::commit_alone;
+use super::tombstones::Tombstones;
 use crate::history::Options;
 use crate::history::check::findings;
 use crate::host::{Call, Result};
@@ -105,8 +106,6 @@ impl Expiry {
             }
             Ok(expiry)
         })?;
-        call.allow_interrupt();
-        call.db.log_stage(format_args!("expiring snapshots: {}", expiry.expiring().len()));
         expire(call, lake, &expiry.expiring()).map(|()| expiry)
     }
 }
@@ -117,10 +116,20 @@ fn in_doubt(cause: &str) -> String {
     )
 }
 
-pub fn expire(call: &Call, lake: &Lake, ids: &[SnapshotId]) -> Result<()> {
+fn expire(call: &Call, lake: &Lake, ids: &[SnapshotId]) -> Result<()> {
+    call.allow_interrupt();
+    if ids.is_empty() {
+        return Ok(());
+    }
+    call.db.log_stage(format_args!("expiring snapshots: {}", ids.len()));
+    let tombstones = Tombstones::of(lake, ids)?;
     let versions = format!("string_split('{}', ',')::UBIGINT[]", join(ids, ","));
     let statement = format!("CALL ducklake_expire_snapshots({}, versions := {versions})", literal(&lake.name));
-    if ids.is_empty() { Ok(()) } else { commit_alone(call, &[statement]) }
+    call.pass_point_of_no_return()?;
+    commit_alone(call, &[statement])?;
+    tombstones.set(call, lake).map_err(|error| error.during("the snapshots have expired"))?;
+    call.allow_interrupt();
+    Ok(())
 }
 
 /// Deletes every file that no snapshot needs any more.

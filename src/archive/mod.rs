@@ -8,6 +8,7 @@ pub mod expire;
 mod pairs;
 mod row_tables;
 mod schema;
+mod tombstones;
 mod writer;
 
 pub use check::{first_unlike_in_catalog, mismatches};

@@ -237,6 +237,7 @@ fn check_commit(history: &Arc<History>, step: &Step, amendments: &[Amendment], f
             Blur::Expired(..) => "expired_gap",
             Blur::Lost(loss) if loss.kind == LossKind::FoldedDeletes => "folded_deletes",
             Blur::Lost(_) => "flushed_rows",
+            Blur::Reused(_) => "archive_mismatch",
         };
         add(finding, blur.cause(&history.table.display_name()));
     }

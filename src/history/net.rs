@@ -78,6 +78,11 @@ impl History {
             bail!("{table} was rebuilt after snapshot {from}, so its rowids then and now are unrelated. {way_out}");
         }
         self.check_losses(step)?;
+        for own in self.lake.snapshots(from.next(), step.snapshot.id)?.iter().filter(|own| own.reuses_id) {
+            if self.acts(own)?.is_change() {
+                bail!("{}. Compare the versions with compare_tables and table_at", Blur::Reused(own.id).cause(&table));
+            }
+        }
         let paired = step.old_rows && step.new_rows && step.old == step.new;
         let batch = if paired { self.batch(std::slice::from_ref(step))? } else { None };
         let by_rowid = |batch: &Batch| batch.key_slots(&self.fields).is_none() && step.rowids != Rowids::Replaced;

@@ -28,6 +28,8 @@ pub enum Blur {
     /// These snapshots, just before the step, have expired.
     Expired(SnapshotId, SnapshotId),
     Lost(Loss),
+    /// Two commits have had this id.
+    Reused(SnapshotId),
 }
 
 impl Blur {
@@ -46,6 +48,10 @@ impl Blur {
             Self::Lost(Loss { first, last, kind: LossKind::FlushedRows }) => format!(
                 "a flush by a DuckLake before 1.0 dropped the rows of {table} that snapshots {first} to {last} updated \
                  or deleted while they were inlined"
+            ),
+            Self::Reused(id) => format!(
+                "snapshot {id} is not the commit that the archive has under that id, and one of the two changed {table}. \
+                 DuckLake gives an expired id to a transaction that was open during the expiry"
             ),
         }
     }
@@ -74,9 +80,10 @@ impl Step {
     pub fn refusal(&self, table: &str, options: &Options) -> Option<Error> {
         let blur = self.blur?;
         let after = if let Blur::Lost(loss) = blur { loss.last } else { self.snapshot.id };
+        let differ = if let Blur::Reused(_) = blur { "compare_tables and table_at" } else { "diff_table_versions" };
         let ways_out = options.offer(&[
             ("start_snapshot", &format!("start after snapshot {after}")),
-            ("", "compare two versions with diff_table_versions"),
+            ("", &format!("compare two versions with {differ}")),
             ("strict", "pass strict := false for the net change with no author"),
         ]);
         let (cause, id) = (blur.cause(table), self.snapshot.id);
@@ -165,6 +172,7 @@ impl History {
         let said = snapshot.touch(table);
         let altered = named
             || said.altered
+            || snapshot.reuses_id && said.is_change()
             || storage.live.is_reshaped_at(id)
             || commented()
             || self.lake.is_recoded_at(table, id)?;
@@ -218,7 +226,8 @@ impl History {
             new_rows: new.is_some() && (whole || acts.rows.inserted),
             structural: whole || acts.altered,
             rowids: if old == new { acts.rows.rowids } else { Rowids::Kept },
-            blur: blurred.then_some(Blur::Expired(previous.id.next(), id.previous())),
+            blur: (blurred.then_some(Blur::Expired(previous.id.next(), id.previous())))
+                .or(snapshot.reuses_id.then_some(Blur::Reused(id))),
         }))
     }
 

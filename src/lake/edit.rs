@@ -3,18 +3,22 @@
 //! An edit reads what it needs and lists its changes, and they are written in that same transaction. Every edit also
 //! updates the one row of the format table, so of two that overlap, one conflicts and is worked out again.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::Value as Json;
 
 use super::log::{self, Entry};
 use super::retry::{Attempt, Retry, is_conflict, with_doubt};
-use super::{Backend, Lake, ObjectId, guards, settings, store};
+use super::{Backend, Lake, ObjectId, SnapshotId, guards, id_list, settings, store};
 use crate::host::{Call, ErrorKind, Parameter, Plan, Result, Rows, Value, columns};
 use crate::sql::{join, literal};
 
 pub const DRY_RUN: &[Parameter] = &[Parameter::flag("dry_run", false)];
 
 pub const REASON: &[Parameter] = &[Parameter::text("reason")];
+
+const CHANGES: &str = "ducklake_snapshot_changes";
 
 /// The changes of one edit, as statements that DuckDB and PostgreSQL both take.
 pub struct Edit {
@@ -112,12 +116,16 @@ impl Edit {
 
     /// Each row holds a value for every column of the table.
     pub fn insert(&mut self, table: &str, rows: &[Vec<Value>]) {
+        self.insert_into(table, "", rows);
+    }
+
+    fn insert_into(&mut self, table: &str, columns: &str, rows: &[Vec<Value>]) {
         for rows in rows.chunks(1000) {
             let tuple = |row: &Vec<Value>| {
                 format!("({})", join(row.iter().map(|value| constant(value, self.on_server())), ", "))
             };
             self.statements.push(format!(
-                "INSERT INTO {} VALUES {}",
+                "INSERT INTO {} {columns} VALUES {}",
                 self.table(table),
                 join(rows.iter().map(tuple), ", ")
             ));
@@ -130,12 +138,21 @@ impl Edit {
     }
 
     /// It stores braces as they are.
-    pub fn set_snapshot_field(&mut self, snapshots: &[super::SnapshotId], field: &'static str, text: &str) {
+    pub fn set_snapshot_field(&mut self, snapshots: &[SnapshotId], field: &'static str, text: &str) {
         if !snapshots.is_empty() {
-            let (table, text) = (self.table("ducklake_snapshot_changes"), constant(&text.into(), self.on_server()));
-            let ids = super::ids::id_list(snapshots);
+            let (table, text) = (self.table(CHANGES), constant(&text.into(), self.on_server()));
+            let ids = id_list(snapshots);
             self.statements.push(format!("UPDATE {table} SET {field} = {text} WHERE snapshot_id IN {ids}"));
         }
+    }
+
+    /// Deletes some snapshots' rows of changes, and adds others that have only `changes_made`.
+    pub fn replace_snapshot_changes(&mut self, gone: &[SnapshotId], new: BTreeMap<SnapshotId, String>) {
+        if !gone.is_empty() {
+            self.statements.push(format!("DELETE FROM {} WHERE snapshot_id IN {}", self.table(CHANGES), id_list(gone)));
+        }
+        let row = |(id, changes): (SnapshotId, String)| vec![id.into(), changes.into()];
+        self.insert_into(CHANGES, "(snapshot_id, changes_made)", &new.into_iter().map(row).collect::<Vec<_>>());
     }
 
     /// Those of one column, or of all.

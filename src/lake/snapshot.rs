@@ -16,7 +16,9 @@ pub struct Snapshot {
     pub next_catalog_id: i64,
     /// Whether DuckLake still has it, and not only the archive.
     pub live: bool,
-    pub(super) changes_made: String,
+    /// Whether the archive has another commit under its id. `changes_made` is then that of both.
+    pub reuses_id: bool,
+    pub changes_made: String,
 }
 
 /// What one snapshot says that it did to one table or view. Creations and renames are logged by name, and are not in here.

@@ -43,6 +43,7 @@ fn read(row: &Row) -> Result<Snapshot> {
         changes_made: row.get::<Option<String>>(6)?.unwrap_or_default(),
         next_catalog_id: row.get(7)?,
         live: row.get(8)?,
+        reuses_id: false,
     })
 }
 
@@ -63,7 +64,13 @@ impl Lake {
             let mut all = past.live.snapshots(first, last)?.to_vec();
             all.extend(self.read_archived(past.mark, first, last.min(past.last_expired))?);
             all.sort_by_key(|snapshot| (snapshot.id, !snapshot.live));
-            all.dedup_by_key(|snapshot| snapshot.id);
+            all.dedup_by(|archived, live| {
+                if archived.id == live.id && archived.time != live.time && !archived.is_inferred() {
+                    live.reuses_id = true;
+                    live.changes_made = format!("{},{}", live.changes_made, archived.changes_made);
+                }
+                archived.id == live.id
+            });
             return Ok(all);
         }
         let within = format!("WHERE snapshot_id >= {first} AND snapshot_id <= {last}");

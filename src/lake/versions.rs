@@ -138,7 +138,7 @@ impl Lake {
     }
 
     /// The first snapshot that may be at or after an instant. The times of expired ones are not known.
-    fn first_from(&self, instant: i64) -> Result<SnapshotId> {
+    pub fn first_from(&self, instant: i64) -> Result<SnapshotId> {
         let Some(first) = self.nearest_snapshot("min", &at_time(">=", instant))? else { return Ok(self.head.next()) };
         if self.snapshots(first, first)?.iter().any(|snapshot| snapshot.time == instant) {
             return Ok(first);
