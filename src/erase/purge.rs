@@ -82,7 +82,7 @@ pub fn rewrite(call: &Call, lake: &Lake, holders: &[Object], fields: &Fields) ->
     for (table, storage) in current.iter().zip(Storage::of_tables(&lake, &current, SnapshotId::ORIGIN)?) {
         if storage.keeps_rows_deleted_by(deleted_by) {
             bail!(
-                "DuckLake did not rewrite every file of {} that has deleted rows, so the erasure is unfinished. If the \
+                "DuckLake did not rewrite every file of {} that has deleted rows. If the \
                  table has auto_compact off, turn that on and call it again",
                 table.display_name()
             );
@@ -102,9 +102,7 @@ pub fn finish(call: &Call, lake: &Lake, holders: &[Object], erasure: &Erasure, d
             id_list(&ids)
         );
         if let Some(at) = lake.db.value::<Option<SnapshotId>>(&kept)? {
-            bail!(
-                "snapshot {at} or a later one still keeps a file with the rows, so the erasure is unfinished. Call it again"
-            );
+            bail!("snapshot {at} or a later one still keeps a file with the rows. Call it again");
         }
         if store::erasures(lake)?.iter().any(|own| own.id == erasure.id && own.is_finished) {
             return Ok(());

@@ -174,7 +174,7 @@ def test_an_erasure_that_was_cut_short_is_reported_and_finished(new_catalog):
         con.execute(PEOPLE.format(key=KEYS[1]))
         digest, unfinished = seal(con), "SELECT table_name FROM check_history('*') WHERE finding = 'unfinished_erasure'"
         con.execute("CALL lake.set_option('auto_compact', false, table_name := 'p')")
-        with pytest.raises(duckdb.Error, match="unfinished"):
+        with pytest.raises(duckdb.Error, match=r"begun and is unfinished.*auto_compact"):
             con.execute(ERASE.format(", expire_tagged := true")).fetchall()
         assert con.execute(unfinished).fetchall() == [("main.p",)]
         with pytest.raises(duckdb.Error, match=r"altered.*An erasure from main\.p is unfinished"):

@@ -4,7 +4,7 @@ use crate::archive::expire::{Expiry, clean_up};
 use crate::archive::with_replaced;
 use crate::erase::{Found, FromArchive, FromTable, Subject, purge};
 use crate::functions::archive::archive_history::{self, tables, with_all_tables};
-use crate::host::{Call, Function, Parameter, Plan, Result, Rows, Value, columns};
+use crate::host::{Call, Error, Function, Parameter, Plan, Result, Rows, Value, columns};
 use crate::lake::commit::{self, COMMIT, Declaration, Fields};
 use crate::lake::edit::REASON;
 use crate::lake::store::Erasure;
@@ -90,14 +90,16 @@ fn run(call: &Call, lake: &Lake, fields: &Fields) -> Result<Vec<Value>> {
         return Ok(row(found.rows, found.versions, planned.expiring(), tags));
     }
     call.db.log_stage(format_args!("{name}: erasing from the table and the archive"));
-    let erasure = take_out(call, lake, fields, &found, since, (begun.is_none(), &planned))?;
+    let erasure = begin(call, lake, fields, &found, since, (begun.is_none(), &planned))?;
+    let unfinished = |error: Error| error.during("the erasure has begun and is unfinished. Its next step failed");
+    take_out(call, lake, fields).map_err(unfinished)?;
     call.db.log_stage(format_args!("{name}: erasing from the files"));
-    let (expired, tags) = destroy(call, lake, fields, &erasure)?;
+    let (expired, tags) = destroy(call, lake, fields, &erasure).map_err(unfinished)?;
     Ok(row(erasure.rows, erasure.versions, expired, tags))
 }
 
-/// Takes the rows out of the table and the archive. Only a new erasure can check the archive of its own table first.
-fn take_out(
+/// Only a new erasure can check the archive of its own table first.
+fn begin(
     call: &Call,
     lake: &Lake,
     fields: &Fields,
@@ -111,10 +113,14 @@ fn take_out(
         planned.check(call, &own.lake, &own.tables(), false)?;
     }
     own.require_archived_rowids(call)?;
-    let erasure = own.begin(call, found, since)?;
+    own.begin(call, found, since)
+}
+
+/// Takes the rows out of the table and the archive.
+fn take_out(call: &Call, lake: &Lake, fields: &Fields) -> Result<()> {
     commit::run(call, &FROM_TABLE, lake, fields)?;
     archive_history::run(call, lake, fields)?;
-    commit::run(call, &FROM_ARCHIVE, lake, fields).map(|_| erasure)
+    commit::run(call, &FROM_ARCHIVE, lake, fields).map(drop)
 }
 
 /// Returns the snapshots that it expired, and their tags.
