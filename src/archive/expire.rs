@@ -75,7 +75,8 @@ impl Expiry {
         let found = mismatches(call, lake, tables, Range { start: Some(first), end })?;
         if let Some(mismatch) = found.iter().find(|mismatch| !mismatch.is_doubt) {
             bail!(
-                "{}. Nothing was expired. Restore it from a backup, or leave the table out of tables to give up its history",
+                "{}. Nothing was expired. Restore it from a backup, or give up the table's history: call expire_history \
+                 with tables that leave it out",
                 mismatch.cause()
             );
         }

@@ -23,8 +23,8 @@ impl Finding {
     /// An error is a stretch of history that cannot be trusted. `keyed` says that the table has a stored key.
     pub fn severity(&self, keyed: bool) -> &'static str {
         match self.finding {
-            "expired_gap" | "folded_deletes" | "flushed_rows" | "repeated_key" | "mismatch" | "archive_mismatch"
-            | "unfinished_erasure" => "error",
+            "expired_gap" | "folded_deletes" | "flushed_rows" | "late_deletes" | "repeated_key" | "mismatch"
+            | "archive_mismatch" | "unfinished_erasure" => "error",
             "repeated_rowids" | "renumbered_rows" if !keyed => "error",
             "repeated_rowids" | "renumbered_rows" | "rebuilt" | "archived_by_key" if keyed => "info",
             "dropped" | "archived" => "info",
@@ -235,8 +235,7 @@ fn check_commit(history: &Arc<History>, step: &Step, amendments: &[Amendment], f
         let finding = match blur {
             Blur::Expired(..) if snapshot.id == history.lake.oldest => "expired_start",
             Blur::Expired(..) => "expired_gap",
-            Blur::Lost(loss) if loss.kind == LossKind::FoldedDeletes => "folded_deletes",
-            Blur::Lost(_) => "flushed_rows",
+            Blur::Lost(loss) => LossKind::WORDS[loss.kind as usize].1,
             Blur::Reused(_) => "archive_mismatch",
         };
         add(finding, blur.cause(&history.table.display_name()));

@@ -49,6 +49,10 @@ impl Blur {
                 "a flush by a DuckLake before 1.0 dropped the rows of {table} that snapshots {first} to {last} updated \
                  or deleted while they were inlined"
             ),
+            Self::Lost(Loss { last, kind: LossKind::LateDeletes, .. }) => format!(
+                "the transaction of snapshot {last} was open across other commits, and DuckLake dated its deletes from \
+                 {table} as one of those"
+            ),
             Self::Reused(id) => format!(
                 "snapshot {id} is not the commit that the archive has under that id, and one of the two changed {table}. \
                  DuckLake gives an expired id to a transaction that was open during the expiry"

@@ -1,8 +1,9 @@
 //! Stretches of snapshots that survive, but whose rows DuckLake has not kept apart.
 
+use super::deeds::RETRY_REACH;
 use super::storage::Storage;
 use crate::host::Result;
-use crate::lake::{Snapshot, SnapshotId};
+use crate::lake::{Lake, Snapshot, SnapshotId};
 
 /// The table is right again as of `last`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -18,11 +19,52 @@ pub enum LossKind {
     FoldedDeletes,
     /// Before 1.0, a flush dropped the inlined rows that had been deleted or updated.
     FlushedRows,
+    /// A commit stamped its deletes with the id after its start, and other commits hide which ones those are.
+    LateDeletes,
+}
+
+impl LossKind {
+    /// As the archive stores them and `check_history` reports them, in the order above.
+    pub const WORDS: [(Self, &str); 3] = [
+        (Self::FoldedDeletes, "folded_deletes"),
+        (Self::FlushedRows, "flushed_rows"),
+        (Self::LateDeletes, "late_deletes"),
+    ];
 }
 
 impl Storage {
     pub fn losses(&self) -> Result<Vec<Loss>> {
         Ok([self.folded_deletes()?, self.flushed_rows()?].concat())
+    }
+
+    /// `lake` may show snapshots that only the archive has. A delete file's id tells its commit, until another replaces it.
+    pub(super) fn late_deletes(&self, lake: &Lake) -> Result<Vec<Loss>> {
+        let all = self.files.iter().flat_map(|file| &file.deletes);
+        let mut stamped = all.filter(|deletes| deletes.path.is_some() && deletes.first < deletes.last).peekable();
+        let (table, mut losses) = (self.table.id, Vec::new());
+        if stamped.peek().is_none() {
+            return Ok(losses);
+        }
+        let snapshots = self.lake.snapshots(self.since, self.lake.head)?;
+        for deletes in stamped {
+            let at = snapshots.partition_point(|snapshot| snapshot.next_file_id <= deletes.id);
+            let Some([before, commit]) = at.checked_sub(1).and_then(|before| snapshots.get(before..=at)) else {
+                continue;
+            };
+            let (first, last, said) = (deletes.last, commit.id, commit.touch(table));
+            if first >= last || before.id.next() != last || !said.deleted_from_files || said.flushed {
+                continue;
+            }
+            // `deeds` gives such stamps to the right commit if it sees that nothing in between touched the table.
+            let (between, distance) = (lake.snapshots(first, before.id)?, last.0 - first.0);
+            if distance > RETRY_REACH
+                || between.len() as i64 != distance
+                || between.iter().any(|own| own.may_touch(table))
+            {
+                losses.push(Loss { first, last, kind: LossKind::LateDeletes });
+            }
+        }
+        Ok(losses)
     }
 
     fn folded_deletes(&self) -> Result<Vec<Loss>> {

@@ -1,6 +1,6 @@
 //! A table's rows at any time: from the archive up to the seam, and from DuckLake's own storage after it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::archived::{Archived, Cancel, Net, Record, Shelf};
 use super::deeds::Deeds;
@@ -18,6 +18,7 @@ pub struct Store {
     pub live: Arc<Storage>,
     pub(super) lake: Lake,
     pub(super) kept: Option<Kept>,
+    late_deletes: OnceLock<Vec<Loss>>,
 }
 
 pub(super) struct Kept {
@@ -46,8 +47,9 @@ impl Store {
         read_files: bool,
     ) -> Result<Vec<Self>> {
         let live = Storage::load(lake.live(), tables, since, read_files)?;
+        let new = |live, kept| Self { live, lake: lake.clone(), kept, late_deletes: OnceLock::new() };
         let Some(expired) = lake.last_expired() else {
-            return Ok(live.into_iter().map(|live| Self { live, lake: lake.clone(), kept: None }).collect());
+            return Ok(live.into_iter().map(|live| new(live, None)).collect());
         };
         let shelf = Shelf::new(lake, &tables.iter().map(|(table, _)| *table).collect::<Vec<_>>(), since);
         let coverages = lake.coverages()?;
@@ -61,7 +63,7 @@ impl Store {
                 },
                 is_joined: coverage.reach > expired,
             });
-            Self { live, lake: lake.clone(), kept }
+            new(live, kept)
         };
         Ok(live.into_iter().map(store).collect())
     }
@@ -91,12 +93,20 @@ impl Store {
     }
 
     pub fn losses(&self) -> Result<Vec<Loss>> {
-        let Some(kept) = &self.kept else { return self.live.losses() };
-        let later = self.live.losses()?.into_iter().filter(|loss| loss.last > kept.seam);
+        let live = [&self.live.losses()?, self.late_deletes()?].concat();
+        let Some(kept) = &self.kept else { return Ok(live) };
+        let later = live.into_iter().filter(|loss| loss.last > kept.seam);
         let later = later.map(|loss| Loss { first: loss.first.max(kept.seam.next()), ..loss });
         let records =
             if self.live.since < kept.seam { kept.archived.records(self.live.since, kept.seam)? } else { &[] };
         Ok(records.iter().filter_map(|record| record.loss).chain(later).collect())
+    }
+
+    fn late_deletes(&self) -> Result<&[Loss]> {
+        match self.late_deletes.get() {
+            Some(known) => Ok(known),
+            None => self.live.late_deletes(&self.lake).map(|found| &self.late_deletes.get_or_init(|| found)[..]),
+        }
     }
 
     /// A snapshot that DuckLake can read in place of `at`, if no archived commit came after that.
@@ -112,7 +122,9 @@ impl Store {
 
     /// The snapshot at which DuckLake has the table as it was at `at`, if it has.
     pub(super) fn live_state(&self, at: SnapshotId, directly: bool) -> Result<Option<SnapshotId>> {
-        if self.lake.reads() != Reading::Expired && self.kept_at(at).is_some() {
+        let is_misdated =
+            || self.late_deletes().map(|all| all.iter().any(|loss| (loss.first..loss.last).contains(&at)));
+        if self.kept_at(at).is_some() && (self.lake.reads() != Reading::Expired || is_misdated()?) {
             return Ok(None);
         }
         let Some(kept) = self.kept.as_ref().filter(|kept| at < kept.seam || at == kept.seam && !kept.is_joined) else {

@@ -1,11 +1,13 @@
 """A plain transaction that stays open across an expiry or an erasure ends as it would have without the expiry."""
 
+from contextlib import suppress
+
 import duckdb
 import pytest
 
 from retention import head_of
 from test_commit_races import cursor
-from test_seals import META, assert_holds, seal
+from test_seals import META, assert_holds, failures, seal
 
 # SQLite lets no transaction write once another has committed since it began.
 KINDS = pytest.mark.parametrize("kind", ["duckdb", "parquet", "postgres"])
@@ -86,3 +88,60 @@ def test_a_commit_at_an_id_that_ducklake_expired_is_refused(new_catalog, kind):
         assert rows(con, "SELECT old_value, new_value FROM table_changes_paired('w')") == [("1", "2")]
         found = "SELECT table_name, snapshot_id FROM check_history('*') WHERE finding = 'archive_mismatch' ORDER BY 1"
         assert rows(con, found) == [("main.t", start + 1), ("main.u", start + 1)]
+
+
+def overlap(con, other, meanwhile):
+    """Commits a delete of row 1 after `meanwhile`. DuckLake dates it 5, since its file has an earlier delete."""
+    con.execute("""CREATE TABLE t AS SELECT 2 AS id; CREATE TABLE u AS SELECT n AS id FROM range(4) r(n);
+                   INSERT INTO u VALUES (10), (11); DELETE FROM u WHERE id = 0; CALL set_table_key('u', 'id')""")
+    other.execute("BEGIN; DELETE FROM u WHERE id = 1")
+    con.execute(meanwhile)
+    other.execute("COMMIT")
+    return head_of(con)
+
+
+DELETES = "SELECT snapshot_id, id FROM get_table_changes('u', strict := {}) WHERE change_type = 'delete' ORDER BY ALL"
+
+
+@pytest.mark.parametrize("removal", ["CALL expire_history(now())", "CALL erase_rows('t', 'id = 2', reason := 'Asked')"])
+def test_a_delete_that_is_dated_before_an_expiry_is_no_alarm(new_catalog, removal):
+    with new_catalog("parquet").connect() as con, cursor(con) as other:
+        head = overlap(
+            con, other, f"INSERT INTO t VALUES (5); INSERT INTO t VALUES (6); CALL seal_history(); {removal}"
+        )
+        assert rows(con, DELETES.format("true")) == [(4, 0), (head, 1)]
+        assert failures(con) == []
+        assert rows(con, "FROM check_history('*', deep := true) WHERE severity = 'error'") == []
+
+
+@pytest.mark.parametrize(
+    "meanwhile",
+    [
+        "DELETE FROM u WHERE id = 10",
+        "INSERT INTO t VALUES (5); DELETE FROM u WHERE id = 10",
+        "DELETE FROM u WHERE id = 10; CALL archive_history('*')",
+        "DELETE FROM u WHERE id = 10; INSERT INTO t VALUES (6); CALL expire_history(now())",
+        "DELETE FROM u WHERE id = 10;" + "INSERT INTO t VALUES (6);" * 2 + "CALL expire_history(6)",
+    ],
+)
+def test_a_delete_that_is_dated_as_another_is_refused(new_catalog, meanwhile):
+    with new_catalog("parquet").connect() as con, cursor(con) as other:
+        head, ids = overlap(con, other, meanwhile), "SELECT list(id ORDER BY id) FROM {}"
+        for expired in [False, True]:
+            with pytest.raises(duckdb.Error, match=f"snapshot {head} was open across other commits"):
+                rows(con, DELETES.format("true"))
+            assert (head,) in rows(con, "SELECT snapshot_id FROM check_history('u') WHERE finding = 'late_deletes'")
+            assert rows(con, ids.format("table_at('u', 4)")) == [([1, 2, 3, 10, 11],)]
+            assert rows(con, ids.format(f"table_at('u', {head})")) == [([2, 3, 11],)]
+            with suppress(duckdb.InvalidInputException):
+                assert rows(con, ids.format(f"table_at('u', {head - 1})")) == [([1, 2, 3, 11],)]
+            if not expired:
+                con.execute("INSERT INTO t VALUES (7); CALL expire_history(now(), strict := false, cleanup := true)")
+        assert rows(con, "SELECT rows_erased FROM erase_rows('t', 'id = 2', reason := 'Asked')") == [(1,)]
+
+
+def test_a_delete_after_hundreds_of_other_commits_is_refused(new_catalog):
+    with new_catalog("parquet").connect() as con, cursor(con) as other:
+        head = overlap(con, other, "".join(f"COMMENT ON TABLE t IS '{n}';" for n in range(260)))
+        with pytest.raises(duckdb.Error, match=f"snapshot {head} was open across other commits"):
+            rows(con, DELETES.format("true"))

@@ -54,8 +54,6 @@ const FATES: [(Rowids, &str); 4] = [
     (Rowids::Replaced, "replaced"),
     (Rowids::Renumbered, "renumbered"),
 ];
-const LOSSES: [(LossKind, &str); 2] =
-    [(LossKind::FoldedDeletes, "folded_deletes"), (LossKind::FlushedRows, "flushed_rows")];
 
 fn word<T: PartialEq>(words: &[(T, &'static str)], of: T) -> Value {
     words.iter().find(|(own, _)| *own == of).map(|(_, word)| *word).into()
@@ -154,7 +152,7 @@ impl Record {
             word(&FATES, self.deeds.rowids),
             self.rowid_doubt.clone().into(),
             self.follows_gap.into(),
-            self.loss.map_or(Value::Null, |loss| word(&LOSSES, loss.kind)),
+            self.loss.map_or(Value::Null, |loss| word(&LossKind::WORDS, loss.kind)),
             self.loss.map(|loss| loss.first).into(),
             self.loss.map(|loss| loss.last).into(),
         ]
@@ -165,7 +163,11 @@ impl Record {
         let changed = changed.iter().flat_map(|ids| ids.split(',')).map(|id| id.parse().ok().map(ColumnId));
         let Some(changed) = changed.collect() else { bail!("changed_columns is no list of ids") };
         let loss = |kind: String| -> Result<Loss> {
-            Ok(Loss { kind: meaning(&LOSSES, &kind)?, first: row.named("loss_first")?, last: row.named("loss_last")? })
+            Ok(Loss {
+                kind: meaning(&LossKind::WORDS, &kind)?,
+                first: row.named("loss_first")?,
+                last: row.named("loss_last")?,
+            })
         };
         let rowids = meaning(&FATES, &row.named::<String>("rowids")?)?;
         Ok(Self {
