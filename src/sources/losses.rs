@@ -1,5 +1,7 @@
 //! Stretches of snapshots that survive, but whose rows DuckLake has not kept apart.
 
+use std::ops::Range;
+
 use super::deeds::RETRY_REACH;
 use super::storage::Storage;
 use crate::host::Result;
@@ -56,11 +58,10 @@ impl Storage {
                 continue;
             }
             // `deeds` gives such stamps to the right commit if it sees that nothing in between touched the table.
-            let (between, distance) = (lake.snapshots(first, before.id)?, last.0 - first.0);
-            if distance > RETRY_REACH
-                || between.len() as i64 != distance
-                || between.iter().any(|own| own.may_touch(table))
-            {
+            let is_hidden = last.0 - first.0 > RETRY_REACH || may_have(lake, first..last, |own| own.may_touch(table))?;
+            // A flush of inlined deletes also writes earlier stamps, and logs itself as a delete.
+            let is_inlined = |own: &Snapshot| own.touch(table).deleted_inlined || own.logs_nothing();
+            if is_hidden && !may_have(&lake.with_past()?, deletes.first..last, is_inlined)? {
                 losses.push(Loss { first, last, kind: LossKind::LateDeletes });
             }
         }
@@ -112,4 +113,10 @@ impl Storage {
         }
         Ok(losses)
     }
+}
+
+/// Whether one of these snapshots did something, or has expired.
+fn may_have(lake: &Lake, ids: Range<SnapshotId>, did: impl Fn(&Snapshot) -> bool) -> Result<bool> {
+    let known = lake.snapshots(ids.start, ids.end.previous())?;
+    Ok((known.len() as i64) < ids.end.0 - ids.start.0 || known.iter().any(did))
 }

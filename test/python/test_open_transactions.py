@@ -145,3 +145,14 @@ def test_a_delete_after_hundreds_of_other_commits_is_refused(new_catalog):
         head = overlap(con, other, "".join(f"COMMENT ON TABLE t IS '{n}';" for n in range(260)))
         with pytest.raises(duckdb.Error, match=f"snapshot {head} was open across other commits"):
             rows(con, DELETES.format("true"))
+
+
+@pytest.mark.parametrize("sizes", [(1, 1), (1, 20), (1, 20, 20), (20, 1, 20), (20, 20, 1)])
+def test_a_flush_of_inlined_deletes_is_no_late_delete(lake, sizes):
+    lake.execute("CREATE TABLE u AS SELECT n AS id FROM range(200) r(n)")
+    for at, size in enumerate(sizes, 2):
+        lake.execute(f"DELETE FROM u WHERE id >= {20 * at} AND id < {20 * at + size}")
+    lake.execute("CALL ducklake_flush_inlined_data('lake')")
+    assert rows(lake, DELETES.format("true")) == [
+        (at, 20 * at + n) for at, size in enumerate(sizes, 2) for n in range(size)
+    ]
