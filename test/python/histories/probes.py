@@ -284,7 +284,7 @@ def findings(q, deep=False):
     if not q.expired:
         problems |= {f for f in found if f[0] == "rebuilt"} ^ {("rebuilt", snapshot) for snapshot in births[1:]}
     problems |= {("severity", row["severity"]) for row in rows if row["severity"] not in ("error", "warning", "info")}
-    problems |= {f for f in found if f[0] in ("mismatch", "flushed_rows")}
+    problems |= {f for f in found if f[0] in ("mismatch", "flushed_rows", "late_deletes")}
     lost_start = any(state.listed for state in history.states[: q.oldest]) and history.states[q.oldest].columns
     if (lost_start and "expired_start" not in kinds) or (not q.oldest and "expired_start" in kinds):
         problems.add(("expired_start", q.oldest))
@@ -297,7 +297,7 @@ def findings(q, deep=False):
     rowids = [row.rowid for row in history.states[-1].rows.values()]
     if len(set(rowids)) < len(rowids) and not kinds & {"repeated_rowids", "renumbered_rows"}:
         problems.add(("repeated_rowids", "not found"))
-    if not kinds & causes.keys() and not q.meets_repeat:
+    if not kinds & {*causes, "archived_by_key"} and not q.meets_repeat:
         try:
             q.ask("table_changes_summary", q.options("key"))
         except Refused as refusal:
