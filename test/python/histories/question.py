@@ -206,6 +206,8 @@ class Question:
         options = self.options("key", "start_snapshot", "end_snapshot", "nan_is_null", "strict")
         if self.only:
             options += f", columns := {sorted({KEY.name, *(column.name for column in self.only)})}"
+        if self.keyed and self.suspects and not self.meets_repeat:
+            options += f", row_filter := 'id NOT IN {sorted({row.key for row in self.suspects})}'"
         rows = self.ask("table_changes_wide", options)
         return {(row["snapshot_id"], row["new_row"]["id"]) for row in rows if row["change_type"] == "update"}
 
